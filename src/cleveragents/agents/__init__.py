@@ -1,0 +1,1 @@
+"""What does the work: a command, the built-in model loop, or an ACP agent."""

@@ -1,0 +1,79 @@
+"""The contract between the runner and an agent."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from cleveragents.domain.agent import AgentSpec, Spend, Strategy
+from cleveragents.domain.gate import Reply, Step
+from cleveragents.sandbox.layout import Access
+from cleveragents.sandbox.sandbox import Sandbox, inherited
+
+
+class Supervisor(Protocol):
+    """An agent's line to its plan. Any call may raise to end the phase; let the error through."""
+
+    def ask(self, step: Step) -> Reply:
+        """Put a step to its gate before taking it. A yes holds for this one time.
+
+        After "wait", return None. Once the person has answered, the phase starts again with the
+        same memory, and asking for an equal step returns their answer.
+        """
+
+    def may_go_on(self) -> bool:
+        """Call between steps. False if the plan was paused: return None. Raises at a limit."""
+
+    def should_stop(self) -> bool:
+        """Whether the plan was cancelled or is out of time. Cheap enough to poll."""
+
+    def seconds_left(self) -> float:
+        """The time until the plan's deadline."""
+
+    def output(self, text: str) -> None:
+        """Show progress to whoever is watching."""
+
+    def record(
+        self, *, spend: Spend | None = None, step: str | None = None, memory: bytes | None = None
+    ) -> None:
+        """Durably add to the spend, log and count a step, and replace the memory, all at once."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """One phase of one plan, as its agent sees it.
+
+    `memory` is what the agent last recorded in this plan, in either phase. `messages` holds all
+    that has been said to it since the task (a person's feedback, a failed check's output), oldest
+    first, so an agent with a memory notes how many it has read. `private_paths` are in the
+    workspace for the project's commands, and are not for a model's eyes.
+    """
+
+    agent: AgentSpec
+    task: str
+    sandbox: Sandbox
+    supervisor: Supervisor
+    arguments: dict[str, str]
+    strategy: Strategy | None = None
+    checks: tuple[str, ...] = ()
+    messages: tuple[str, ...] = ()
+    memory: bytes | None = None
+    network: bool = False
+    private_paths: frozenset[str] = frozenset()
+
+    def login(self) -> Access:
+        """What a command or ACP agent's own process is given. Checks get none of it."""
+        return Access(
+            network=self.network or self.agent.network,
+            env=inherited(self.agent.env) | self.agent.set_env,
+            mounts=tuple(Path(mount).expanduser() for mount in self.agent.mounts),
+        )
+
+
+class Agent(Protocol):
+    """Does a plan's work. It raises `AgentError` if it fails, and returns None if it must wait."""
+
+    def strategize(self, job: Job) -> Strategy | None:
+        """Look at the read-only workspace and say what should be done."""
+
+    def execute(self, job: Job) -> str | None:
+        """Make the change in the workspace and return a short report."""

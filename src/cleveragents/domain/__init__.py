@@ -1,0 +1,1 @@
+"""Plans, profiles, gates, changes and confidence: pure rules with no I/O."""

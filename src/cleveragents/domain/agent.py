@@ -1,0 +1,123 @@
+"""How an agent is named, what it proposes, and what it may spend."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from cleveragents.domain.errors import LimitError
+
+Count = Annotated[int, Meta(ge=1, le=10**12)]
+Amount = Annotated[float, Meta(gt=0, le=10**9)]
+
+
+class AgentKind(StrEnum):
+    """Which of an `AgentSpec`'s four forms is set."""
+
+    COMMAND = "command"
+    MODEL = "model"
+    ACP = "acp"
+    PLUGIN = "plugin"
+
+
+class Price(Struct, frozen=True, forbid_unknown_fields=True):
+    """US dollars for a million tokens."""
+
+    input: Annotated[float, Meta(ge=0)]
+    output: Annotated[float, Meta(ge=0)]
+
+
+class AgentSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """An agent, and what it needs for its own login. It holds names of variables, never keys."""
+
+    name: str | None = None
+    command: str | None = None
+    model: str | None = None
+    acp: str | None = None
+    plugin: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    price: Price | None = None
+    context_tokens: Count | None = None
+    acp_mode: str | None = None
+    env: tuple[str, ...] = ()
+    set_env: dict[str, str] = {}
+    mounts: tuple[str, ...] = ()
+    network: bool = False
+
+    @property
+    def kinds(self) -> list[AgentKind]:
+        return [kind for kind in AgentKind if getattr(self, kind)]
+
+    @property
+    def kind(self) -> AgentKind:
+        return self.kinds[0]
+
+    @property
+    def label(self) -> str:
+        return self.name or str(getattr(self, self.kind))
+
+    @property
+    def is_plain_command(self) -> bool:
+        """Whether this is a command line that the person spelled out, such as a codemod."""
+        return self.kind is AgentKind.COMMAND and self.name is None
+
+
+class Strategy(Struct, frozen=True, forbid_unknown_fields=True):
+    """What the agent intends. A command's strategy is its command line."""
+
+    summary: str
+    steps: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    risks: tuple[str, ...] = ()
+
+
+class Spend(Struct, frozen=True):
+    """What a plan has used. `unpriced_tokens` had no known price, so `cost_usd` leaves them out."""
+
+    cost_usd: float = 0.0
+    tokens: int = 0
+    unpriced_tokens: int = 0
+    steps: int = 0
+    seconds: float = 0.0
+
+    def __add__(self, more: "Spend") -> "Spend":
+        return Spend(
+            self.cost_usd + more.cost_usd,
+            self.tokens + more.tokens,
+            self.unpriced_tokens + more.unpriced_tokens,
+            self.steps + more.steps,
+            self.seconds + more.seconds,
+        )
+
+
+class Limits(Struct, frozen=True, forbid_unknown_fields=True):
+    """The most that one plan may use. No profile waives them."""
+
+    timeout_seconds: Amount = 1800.0
+    max_cost_usd: Amount = 5.0
+    max_tokens: Count = 5_000_000
+    max_steps: Count = 200
+    repair_rounds: Annotated[int, Meta(ge=0, le=100)] = 2
+    max_change_mb: Annotated[int, Meta(ge=1, le=900)] = 100
+
+    def reached(self, spend: Spend) -> LimitError | None:
+        """The error for the first limit on money, tokens or steps that `spend` has used up."""
+        for used, limit, what, option in (
+            (spend.cost_usd, self.max_cost_usd, f"${self.max_cost_usd:g}", "--max-cost"),
+            (spend.tokens, self.max_tokens, f"{self.max_tokens:,} tokens", "--max-tokens"),
+            (spend.steps, self.max_steps, f"{self.max_steps} steps", "--max-steps"),
+        ):
+            if used >= limit:
+                return _reached(what, option, max(used, limit))
+        return None
+
+    def out_of_time(self) -> LimitError:
+        return _reached(f"{self.timeout_seconds:g} seconds", "--timeout", self.timeout_seconds)
+
+
+def _reached(what: str, option: str, amount: float) -> LimitError:
+    return LimitError(
+        f"The plan reached its limit of {what}.",
+        hint=f"Raise it with `cleveragents retry {option} {round(amount * 2, 2):.12g}`.",
+    )

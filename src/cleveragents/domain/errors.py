@@ -1,0 +1,74 @@
+"""Every error says what happened, what was left alone, and in its hint what to do next."""
+
+from collections.abc import Iterable
+
+
+class CleverAgentsError(Exception):
+    """The root of every error that CleverAgents raises on purpose."""
+
+    def __init__(self, message: str, *, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.hint}" if self.hint else self.message
+
+
+class UsageError(CleverAgentsError):
+    """The request or the configuration is wrong."""
+
+
+class NotFoundError(UsageError):
+    """Nothing has that name."""
+
+
+class PlanError(CleverAgentsError):
+    """The plan cannot do that in its present state."""
+
+
+class UnknownPlanError(NotFoundError, PlanError):
+    """No plan has that id."""
+
+
+class StaleError(PlanError):
+    """What the caller saw is no longer current."""
+
+
+class ConflictError(PlanError):
+    """A change cannot be merged with the files as they are now."""
+
+
+class LimitError(CleverAgentsError):
+    """A limit on money, tokens, steps, time or size was reached."""
+
+
+class AgentError(CleverAgentsError):
+    """The agent, or the provider behind it, failed."""
+
+
+class GitError(CleverAgentsError):
+    """Git refused or failed."""
+
+
+class StorageError(CleverAgentsError):
+    """The database or the disk failed."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> NotFoundError:
+    """The error for a name that does not exist, suggesting the nearest that does."""
+    from difflib import get_close_matches
+
+    names = sorted(known)
+    if nearest := get_close_matches(name.lower(), names, n=1):
+        hint = f"Did you mean {nearest[0]}?"
+    else:
+        hint = f"Choose from: {listed(names, most=12)}." if names else f"No {kind} is defined yet."
+    return NotFoundError(f"There is no {kind} named {name!r}.", hint=hint)
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    """Names for a sentence: the first few, then a count of the rest."""
+    every = list(names)
+    shown = ", ".join(every[:most])
+    return f"{shown} and {len(every) - most} more" if len(every) > most else shown

@@ -1,0 +1,82 @@
+"""Whether a gate opens by itself, and what a person is asked when it does not."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from cleveragents.domain.profile import Gate
+
+FEWEST_ANSWERS = 3
+
+
+class Term(Struct, frozen=True):
+    """One reason behind a confidence, and how far it moved the estimate (-1 to 1)."""
+
+    reason: str
+    effect: float
+
+
+class Confidence(Struct, frozen=True):
+    """The estimated chance that the person would approve, and the answers on record for it."""
+
+    value: float
+    answers: int
+    terms: tuple[Term, ...] = ()
+
+
+class Decision(Struct, frozen=True):
+    """What a profile made of a gate. `holds` are the rules outside the score that applied."""
+
+    gate: Gate
+    passes: bool
+    reason: str
+    threshold: float
+    confidence: Confidence | None = None
+    holds: tuple[str, ...] = ()
+
+
+def decide(
+    gate: Gate, threshold: float, confidence: Confidence | None, holds: tuple[str, ...] = ()
+) -> Decision:
+    """Whether a gate lets the plan pass without asking, and why."""
+    if threshold == 0:
+        passes, reason = True, "a threshold of 0 always passes"
+    elif threshold == 1:
+        passes, reason = False, "a threshold of 1 always asks"
+    elif holds:
+        passes, reason = False, "; ".join(holds)
+    elif confidence is None:
+        passes, reason = True, f"there is nothing to score, and {threshold:g} is below 1"
+    elif confidence.answers < FEWEST_ANSWERS:
+        passes = False
+        reason = f"{confidence.answers} of the {FEWEST_ANSWERS} answers needed are on record"
+    else:
+        passes = confidence.value >= threshold
+        relation = "reaches" if passes else "is below"
+        reason = f"confidence {confidence.value:.2f} {relation} the threshold of {threshold:g}"
+    return Decision(gate, passes, reason, threshold, confidence, holds)
+
+
+class Step(Struct, frozen=True):
+    """Something an agent wants to do: `text` is the path or command, `detail` the exact edit."""
+
+    gate: Gate
+    text: str
+    detail: str = ""
+
+
+class Reply(Struct, frozen=True):
+    """The answer to a step. With "wait", the agent saves its place and stops."""
+
+    verdict: Literal["yes", "no", "wait"]
+    reason: str = ""
+
+
+class Question(Struct, frozen=True):
+    """A closed gate. Its digest names exactly what is shown, on this one occasion."""
+
+    gate: Gate
+    digest: str
+    asked_at: float
+    step: Step | None = None
+    approvals: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""Running other programs: confined where the system allows it, and always bounded."""

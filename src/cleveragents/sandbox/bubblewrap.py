@@ -1,0 +1,158 @@
+"""Confinement by bubblewrap: the host is read-only, and its private parts are not there at all."""
+
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from cleveragents.sandbox.layout import Access, Layout
+from cleveragents.sandbox.toolchains import toolchain_paths
+
+ISOLATION = (
+    *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+)
+PRIVATE_FOLDERS = ("/home", "/root", "/run", "/mnt", "/media", "/etc/ssh", "/etc/ssl/private")
+PRIVATE_FILES = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-")
+TMP = Path("/tmp")
+
+
+class Support(NamedTuple):
+    """What this machine's bubblewrap was seen to do. `problem` is None if it confines."""
+
+    program: str = ""
+    problem: str | None = None
+    overlays: bool = False
+
+
+@cache
+def probe(search_path: str) -> Support:
+    """Try bubblewrap once. It counts as working only if it runs a command and refuses a write."""
+    program = shutil.which("bwrap", path=search_path)
+    if program is None:
+        return Support(problem="bubblewrap (`bwrap`) is not installed")
+    with tempfile.TemporaryDirectory() as folder:
+        target, lower = Path(folder, "written"), Path(folder, "lower")
+        lower.mkdir()
+        attempt = ("/bin/sh", "-c", 'echo ran; echo > "$0"', str(target))
+        for overlay in (_overlay(lower, lower), ()):
+            tried = subprocess.run(
+                [program, *ISOLATION, *overlay, *attempt],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+            )
+            if target.exists():
+                return Support(problem="bubblewrap let a forbidden write through")
+            if tried.stdout == "ran\n":
+                return Support(program, overlays=bool(overlay))
+    return Support(problem=f"bubblewrap cannot start here ({tried.stderr.strip()})")
+
+
+def wrap(
+    support: Support, layout: Layout, access: Access, *, search_path: str, writable: bool
+) -> list[str]:
+    """The command line that puts a program in the workspace, seen at the checkout's own path."""
+    homes = _homes()
+    private = _outermost(
+        path.resolve()
+        for path in (*map(Path, PRIVATE_FOLDERS), *homes)
+        if path.is_dir() and path != Path("/")
+    )
+    unseen = [TMP, *private]
+    tools = [
+        path
+        for path in toolchain_paths(search_path, homes)
+        if _under(path, unseen) and path not in (*unseen, *homes)
+    ]
+    shown = _outermost(path for path in (*tools, *layout.mounts) if path.exists())
+    shown = [path for path in shown if not path.is_relative_to(layout.checkout)]
+    if access.network:
+        shown += [path for path in [Path("/etc/resolv.conf").resolve()] if _under(path, unseen)]
+    borrowed = [seen for _, seen in layout.borrowed]
+    targets = [layout.checkout, *homes, *shown, *access.mounts, *layout.hidden, *borrowed]
+
+    argv = [support.program, *ISOLATION, *(["--share-net"] if access.network else [])]
+    argv += ["--bind", str(layout.scratch), str(TMP)]
+    for folder in _outermost([*private, *_tops_in_tmp(targets)]):
+        argv += ["--tmpfs", str(folder)]
+    for home in homes:
+        argv += ["--dir", str(home)]
+    for path in shown:
+        argv += ["--ro-bind-try", str(path), str(path)]
+    for path in access.mounts:
+        argv += ["--bind-try", str(path), str(path)]
+    for path in _outermost(path for path in layout.hidden if path.is_dir()):
+        argv += ["--tmpfs", str(path)]
+    for file in (*PRIVATE_FILES, *_host_sockets()):
+        path = Path(file).resolve()
+        exposed = _under(path, shown) or not _under(path, [*unseen, *layout.hidden])
+        if exposed and os.path.exists(path):
+            argv += ["--ro-bind", os.devnull, str(path)]
+    argv += _workspace(support, layout, writable)
+    return [*argv, "--chdir", str(layout.checkout / layout.folder), "--"]
+
+
+def _workspace(support: Support, layout: Layout, writable: bool) -> Iterator[str]:
+    yield from ("--bind" if writable else "--ro-bind", str(layout.tree), str(layout.checkout))
+    for real, seen in layout.borrowed:
+        yield from ("--ro-bind", str(real), str(seen))
+    for name in layout.dependencies:
+        real, mount_point = layout.checkout / name, layout.tree / name
+        # An agent may have put a link where the folder goes; bubblewrap would follow it.
+        if real.is_dir() and mount_point.resolve() == mount_point and mount_point.parent.is_dir():
+            mount_point.mkdir(exist_ok=True)
+            if support.overlays and writable:
+                yield from _overlay(real, real)
+            else:
+                yield from ("--ro-bind", str(real), str(real))
+
+
+def _overlay(real: Path, seen: Path) -> tuple[str, ...]:
+    """A mount that takes writes and forgets them, so that tools can keep their caches there."""
+    return ("--overlay-src", str(real), "--tmp-overlay", str(seen))
+
+
+def _homes() -> list[Path]:
+    homes = [Path.home()]
+    try:
+        homes.append(Path(pwd.getpwuid(os.getuid()).pw_dir))
+    except KeyError:
+        return homes  # A container may run as a user that has no entry.
+    return [home for home in dict.fromkeys(homes) if home.is_dir()]
+
+
+def _tops_in_tmp(paths: Iterable[Path]) -> Iterator[Path]:
+    """The sandbox's /tmp is the agent's to write, so mount points in it go on a fresh tmpfs."""
+    return (
+        Path(*path.parts[:3]) for path in paths if TMP in path.parents and not _is_top_file(path)
+    )
+
+
+def _is_top_file(path: Path) -> bool:
+    return path.parent == TMP and path.is_file()
+
+
+def _host_sockets() -> set[str]:
+    """Every socket file that the host listens on: a read-only mount does not stop `connect`."""
+    with open("/proc/net/unix", errors="surrogateescape") as table:
+        rows = (line.rstrip("\n").split(maxsplit=7) for line in table)
+        return {row[7] for row in rows if len(row) == 8 and row[7].startswith("/")}
+
+
+def _under(path: Path, folders: Iterable[Path]) -> bool:
+    text = f"{path}/"
+    return any(text.startswith(f"{folder}/") for folder in folders)
+
+
+def _outermost(paths: Iterable[Path]) -> list[Path]:
+    kept: list[Path] = []
+    for path in sorted(set(paths)):
+        if not _under(path, kept[-1:]):
+            kept.append(path)
+    return kept

@@ -1,0 +1,157 @@
+"""The one process runner: no terminal, a deadline, capped output, and no process left behind."""
+
+import os
+import re
+import select
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+HEAD_CHARS, TAIL_CHARS = 16_000, 48_000
+POLL_SECONDS = 0.05
+SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|DATABASE_URL", re.IGNORECASE)
+
+# The watchdog blocks on a pipe that only we can write. However we die, the pipe closes and it
+# ends the whole process group.
+WATCHDOG = '( (read -r _ <"/dev/fd/$0"; kill -9 0) >/dev/null 2>&1 & ); exec "$@"'
+
+
+class Launch(NamedTuple):
+    """A program to start. The values in `secrets` never appear in its recorded output."""
+
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+    secrets: tuple[str, ...] = ()
+
+
+class Outcome(NamedTuple):
+    """How a command ended. `exit_code` is None if we ended it, at its deadline or on request."""
+
+    exit_code: int | None
+    output: str
+    timed_out: bool = False
+
+    @property
+    def ending(self) -> str:
+        if self.exit_code is None:
+            return "ran out of time" if self.timed_out else "was stopped"
+        return f"exited with {self.exit_code}"
+
+
+def secrets_in(environment: Mapping[str, str]) -> tuple[str, ...]:
+    """The values of variables that are named like credentials."""
+    return tuple(
+        value for name, value in environment.items() if len(value) >= 8 and SECRET_NAME.search(name)
+    )
+
+
+def redact(text: str, secrets: Sequence[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "[redacted]")
+    return text
+
+
+@contextmanager
+def started(
+    launch: Launch, *, stdin: int = subprocess.DEVNULL, stderr: int = subprocess.STDOUT
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a program whose whole tree ends with this block, or with this process."""
+    lifeline, held = os.pipe()
+    try:
+        with subprocess.Popen(
+            ["/bin/sh", "-c", WATCHDOG, str(lifeline), *launch.argv],
+            cwd=launch.cwd,
+            env=launch.env,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            pass_fds=[lifeline],
+            start_new_session=True,
+        ) as process:
+            try:
+                yield process
+            finally:
+                _end(process)
+    finally:
+        os.close(lifeline)
+        os.close(held)
+
+
+def run(
+    launch: Launch,
+    *,
+    timeout_seconds: float,
+    on_output: Callable[[str], None] = lambda text: None,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> Outcome:
+    """Run a program to its end, passing its output on in whole lines as it comes."""
+    deadline = time.monotonic() + timeout_seconds
+    output = _Output(launch.secrets, on_output)
+    with started(launch) as process:
+        assert process.stdout
+        pipe, is_open = process.stdout.fileno(), True
+        while (exit_code := process.poll()) is None:
+            if time.monotonic() >= deadline or should_stop():
+                break
+            if not is_open:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(POLL_SECONDS)
+            elif _readable(pipe):
+                is_open = output.read(pipe)
+        timed_out = exit_code is None and time.monotonic() >= deadline
+        _end(process)
+        # A child that left the group may hold the pipe open, so the drain is bounded.
+        drained_by = time.monotonic() + 1
+        while is_open and _readable(pipe) and time.monotonic() < drained_by:
+            is_open = output.read(pipe)
+    return Outcome(exit_code, output.close(), timed_out)
+
+
+def _readable(pipe: int) -> bool:
+    poller = select.poll()
+    poller.register(pipe, select.POLLIN)
+    return bool(poller.poll(POLL_SECONDS * 1000))
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+class _Output:
+    """Keeps the start and the end of a stream, where its cause and its verdict usually are."""
+
+    def __init__(self, secrets: Sequence[str], on_output: Callable[[str], None]) -> None:
+        self._secrets, self._on_output = secrets, on_output
+        self._unfinished = b""
+        self._head = self._tail = ""
+        self._length = 0
+
+    def read(self, pipe: int) -> bool:
+        chunk = os.read(pipe, 1 << 16)
+        pending = self._unfinished + chunk
+        end = max(pending.rfind(b"\n"), pending.rfind(b"\r")) + 1
+        if len(pending) - end > TAIL_CHARS:
+            end = len(pending)
+        self._keep(pending[:end])
+        self._unfinished = pending[end:]
+        return bool(chunk)
+
+    def close(self) -> str:
+        self._keep(self._unfinished)
+        dropped = self._length - len(self._head) - len(self._tail)
+        gap = f"\n[{dropped:,} characters left out]\n" if dropped else ""
+        return self._head + gap + self._tail
+
+    def _keep(self, lines: bytes) -> None:
+        if text := redact(lines.decode(errors="replace"), self._secrets):
+            room = HEAD_CHARS - len(self._head)
+            self._head += text[:room]
+            self._tail = (self._tail + text[room:])[-TAIL_CHARS:]
+            self._length += len(text)
+            self._on_output(text)

@@ -1,0 +1,114 @@
+"""Where agents and checks run: the workspace, with a clean environment."""
+
+import os
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+from cleveragents.sandbox import bubblewrap, process, unconfined
+from cleveragents.sandbox.layout import Access, Layout
+from cleveragents.sandbox.process import Launch, Outcome
+
+# Variables that tell tools where they live or how to behave, and hold no secret.
+HARMLESS = (
+    *("HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "TZ", "CI", "VIRTUAL_ENV", "CONDA_PREFIX"),
+    *("PYENV_ROOT", "PYENV_VERSION", "NVM_DIR", "VOLTA_HOME", "JAVA_HOME", "GOROOT", "GOPATH"),
+    *("RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "CARGO_HOME", "LD_LIBRARY_PATH", "LC_*"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
+)
+PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
+NO_TERMINAL = {"TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}
+
+
+def inherited(names: Iterable[str]) -> dict[str, str]:
+    """This process's variables with the given names, which may end in `*`."""
+    patterns = [name for name in names if "*" in name]
+    wanted = set(names)
+    return {
+        name: os.environ[name]
+        for name in os.environ
+        if name in wanted or any(fnmatchcase(name, pattern) for pattern in patterns)
+    }
+
+
+def sandbox_problem() -> str | None:
+    """Why commands cannot be confined on this machine, or None if they can."""
+    return bubblewrap.probe(os.environ.get("PATH", os.defpath)).problem
+
+
+class Sandbox:
+    """Runs commands in one workspace. With `confined` false, only the environment is cleaned."""
+
+    def __init__(
+        self, layout: Layout, *, confined: bool, writable: bool = True, env: Iterable[str] = ()
+    ) -> None:
+        self.layout, self.confined, self.writable = layout, confined, writable
+        self._passed = tuple(env)
+
+    @property
+    def root(self) -> Path:
+        """The workspace's path as commands see it."""
+        return self.layout.checkout if self.confined else self.layout.tree
+
+    def run(
+        self,
+        command: str,
+        *,
+        timeout_seconds: float,
+        access: Access | None = None,
+        on_output: Callable[[str], None] = lambda text: None,
+        should_stop: Callable[[], bool] = lambda: False,
+    ) -> Outcome:
+        """Run a shell command to its end."""
+        return process.run(
+            self.launch(command, access or Access()),
+            timeout_seconds=timeout_seconds,
+            on_output=on_output,
+            should_stop=should_stop,
+        )
+
+    def launch(self, command: str, access: Access) -> Launch:
+        """How to start a shell command, for a caller that talks to it through `process.started`."""
+        env = self._environment | inherited(PROXIES if access.network else ()) | access.env
+        argv, cwd = ["/bin/sh", "-c", command], self.layout.tree / self.layout.folder
+        cwd.mkdir(parents=True, exist_ok=True)
+        if self.confined:
+            support = bubblewrap.probe(os.environ.get("PATH", os.defpath))
+            argv[:0] = bubblewrap.wrap(
+                support, self.layout, access, search_path=env["PATH"], writable=self.writable
+            )
+        else:
+            unconfined.link_dependencies(self.layout)
+        env["PWD"] = str(self.root / self.layout.folder)
+        return Launch(argv, cwd, env, process.secrets_in(os.environ))
+
+    @cached_property
+    def _environment(self) -> dict[str, str]:
+        env = inherited((*HARMLESS, *self._passed)) | NO_TERMINAL
+        programs = [*self._project_programs(), os.environ.get("PATH", os.defpath)]
+        env["PATH"] = os.pathsep.join(programs)
+        if any(name.endswith(".venv") for name in self.layout.dependencies):
+            env["UV_NO_SYNC"] = "1"  # Or `uv run` would reinstall into the person's environment.
+        if not self.confined:
+            env["TMPDIR"] = str(self.layout.scratch)
+            env["GIT_CEILING_DIRECTORIES"] = str(self.layout.tree.parent)
+            if folders := unconfined.import_path(self.layout, env["PATH"]):
+                env["PYTHONPATH"] = os.pathsep.join(map(str, folders))
+        return env
+
+    def _project_programs(self) -> list[str]:
+        """The project's own tools, nearest first, so that `pytest` works with nothing activated."""
+        here = Path(self.layout.folder)
+        nearby = [
+            name for name in self.layout.dependencies if here.is_relative_to(Path(name).parent)
+        ]
+        return [
+            str(programs)
+            for name in sorted(nearby, key=lambda name: -name.count("/"))
+            for programs in (
+                self.layout.checkout / name / "bin",
+                self.layout.checkout / name / ".bin",
+            )
+            if programs.is_dir()
+        ]

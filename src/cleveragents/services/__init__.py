@@ -1,0 +1,1 @@
+"""What the product does. The command line, the server and the workers all call these."""

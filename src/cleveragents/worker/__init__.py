@@ -1,0 +1,1 @@
+"""Workers that take plans from a shared PostgreSQL."""
