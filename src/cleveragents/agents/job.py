@@ -66,6 +66,7 @@ class Job:
             network=self.network or self.agent.network,
             env=inherited(self.agent.env) | self.agent.set_env,
             mounts=tuple(Path(mount).expanduser() for mount in self.agent.mounts),
+            readonly_mounts=tuple(Path(mount).expanduser() for mount in self.agent.readonly_mounts),
         )
 
 

@@ -43,6 +43,7 @@ class AgentSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     env: tuple[str, ...] = ()
     set_env: dict[str, str] = {}
     mounts: tuple[str, ...] = ()
+    readonly_mounts: tuple[str, ...] = ()
     network: bool = False
 
     @property

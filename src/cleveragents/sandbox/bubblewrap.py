@@ -75,7 +75,8 @@ def wrap(
     if access.network:
         shown += [path for path in [Path("/etc/resolv.conf").resolve()] if _under(path, unseen)]
     borrowed = [seen for _, seen in layout.borrowed]
-    targets = [layout.checkout, *homes, *shown, *access.mounts, *layout.hidden, *borrowed]
+    granted = sorted({*access.mounts, *access.readonly_mounts})  # A folder before what is in it.
+    targets = [layout.checkout, *homes, *shown, *granted, *layout.hidden, *borrowed]
 
     argv = [support.program, *ISOLATION, *(["--share-net"] if access.network else [])]
     argv += ["--bind", str(layout.scratch), str(TMP)]
@@ -85,8 +86,8 @@ def wrap(
         argv += ["--dir", str(home)]
     for path in shown:
         argv += ["--ro-bind-try", str(path), str(path)]
-    for path in access.mounts:
-        argv += ["--bind-try", str(path), str(path)]
+    for path in granted:
+        argv += ["--bind-try" if path in access.mounts else "--ro-bind-try", str(path), str(path)]
     for path in _outermost(path for path in layout.hidden if path.is_dir()):
         argv += ["--tmpfs", str(path)]
     for file in (*PRIVATE_FILES, *_host_sockets()):

@@ -28,3 +28,4 @@ class Access(Struct, frozen=True, kw_only=True):
     network: bool = False
     env: dict[str, str] = {}
     mounts: tuple[Path, ...] = ()
+    readonly_mounts: tuple[Path, ...] = ()

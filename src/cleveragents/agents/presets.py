@@ -1,0 +1,97 @@
+"""Known agents, each set up to ask before it acts and to use the login that a person already has.
+
+An agent's own folder holds hooks, plugins and server commands that it would later run outside the
+sandbox. So settings are mounted read-only, only a login that renews itself and plain transcripts
+are writable, and whatever else it writes in its home ends with the sandbox.
+"""
+
+import json
+import re
+
+from cleveragents.domain.agent import AgentSpec
+
+FIRST_WORD = re.compile(r"""\s*(?:\w+=(?:"[^"]*"|'[^']*'|\S)*\s+)*["']?([^\s"']*)""")
+PROVIDERS = (
+    *("ANTHROPIC_*", "OPENAI_*", "GEMINI_API_KEY", "OPENROUTER_API_KEY", "DEEPSEEK_API_KEY"),
+    *("GROQ_API_KEY", "MISTRAL_API_KEY", "XAI_API_KEY"),
+)
+
+
+def _inside(folder: str, *names: str) -> tuple[str, ...]:
+    return tuple(f"{folder}/{name}" for name in names)
+
+
+_OPENCODE = AgentSpec(
+    name="opencode",
+    acp='OPENCODE_DB="${TMPDIR:-/tmp}/opencode.db" opencode acp',
+    env=(*PROVIDERS, "GOOGLE_GENERATIVE_AI_API_KEY", "OPENCODE_*"),
+    set_env={
+        "OPENCODE_PERMISSION": json.dumps(
+            dict.fromkeys(("edit", "bash", "webfetch", "websearch"), "ask")
+        ),
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    },
+    readonly_mounts=(
+        "~/.config/opencode",
+        "~/.local/share/opencode/auth.json",
+        "~/.local/state/opencode/model.json",
+    ),
+    network=True,
+)
+_CODEX = AgentSpec(
+    name="codex",
+    acp="codex-acp",
+    acp_mode="read-only",
+    env=("OPENAI_*", "CODEX_API_KEY"),
+    mounts=_inside("~/.codex", "auth.json", "sessions"),
+    readonly_mounts=_inside("~/.codex", "config.toml", "AGENTS.md", "skills"),
+    network=True,
+)
+_CLAUDE = AgentSpec(
+    name="claude",
+    acp="claude-agent-acp",
+    acp_mode="default",
+    env=("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN"),
+    set_env={"DISABLE_AUTOUPDATER": "1"},
+    mounts=("~/.claude/.credentials.json",),
+    readonly_mounts=_inside("~/.claude", "CLAUDE.md", "skills"),
+    network=True,
+)
+_GEMINI = AgentSpec(
+    name="gemini",
+    acp="gemini --acp",
+    acp_mode="default",
+    env=("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_CLOUD_*", "GOOGLE_GENAI_*", "GOOGLE_GEMINI_*"),
+    mounts=("~/.gemini/oauth_creds.json",),
+    readonly_mounts=_inside("~/.gemini", "settings.json", "google_accounts.json", "GEMINI.md"),
+    network=True,
+)
+_AIDER = AgentSpec(
+    name="aider",
+    command=(
+        "aider --yes-always --no-auto-commits --no-dirty-commits --no-gitignore"
+        ' --no-check-update --no-analytics --no-pretty --message="$CLEVERAGENTS_TASK"'
+    ),
+    env=(*PROVIDERS, "OLLAMA_API_BASE", "AIDER_*"),
+    readonly_mounts=_inside(
+        "~",
+        *(".aider.conf.yml", ".aider.model.settings.yml", ".aider.model.metadata.json"),
+        ".aider/oauth-keys.env",
+    ),
+    network=True,
+)
+
+PRESETS = {spec.label: spec for spec in (_OPENCODE, _CODEX, _CLAUDE, _GEMINI, _AIDER)}
+INSTALL_HINTS = {
+    "opencode": "Install it with `npm install -g opencode-ai`.",
+    "codex": "Install it with `npm install -g @agentclientprotocol/codex-acp` (Node 22 or later).",
+    "claude": "Install it with `npm install -g @agentclientprotocol/claude-agent-acp`.",
+    "gemini": "Install it with `npm install -g @google/gemini-cli`.",
+    "aider": "Install it with `uv tool install --python 3.12 aider-chat`.",
+}
+
+
+def program_of(spec: AgentSpec) -> str:
+    """The program that a command or ACP agent starts, to look for on the PATH."""
+    match = FIRST_WORD.match(spec.acp or spec.command or "")
+    return match[1] if match else ""
