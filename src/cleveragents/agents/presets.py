@@ -30,10 +30,11 @@ _OPENCODE = AgentSpec(
             dict.fromkeys(("edit", "bash", "webfetch", "websearch"), "ask")
         ),
         "OPENCODE_DISABLE_AUTOUPDATE": "1",
+        "OPENCODE_DISABLE_PROJECT_CONFIG": "1",  # Or a repository could tell it not to ask.
     },
     readonly_mounts=(
         "~/.config/opencode",
-        "~/.local/share/opencode/auth.json",
+        "~/.local/share/opencode/auth.json",  # An entry here can name a remote config to load.
         "~/.local/state/opencode/model.json",
     ),
     network=True,
@@ -69,9 +70,21 @@ _GEMINI = AgentSpec(
 _AIDER = AgentSpec(
     name="aider",
     command=(
-        "aider --yes-always --no-auto-commits --no-dirty-commits --no-gitignore"
-        ' --no-check-update --no-analytics --no-pretty --message="$CLEVERAGENTS_TASK"'
+        'aider --no-auto-commits --no-dirty-commits --no-gitignore --message="$CLEVERAGENTS_TASK"'
+        # It has no option to keep this cache out of the repository, and so out of the change.
+        " && git clean -fdxq ':/.aider.tags.cache.*'"
     ),
+    set_env={
+        "AIDER_YES_ALWAYS": "true",
+        **dict.fromkeys(("AIDER_CHAT_HISTORY_FILE", "AIDER_INPUT_HISTORY_FILE"), "/dev/null"),
+        **dict.fromkeys(
+            (
+                *("AIDER_ANALYTICS", "AIDER_CHECK_UPDATE", "AIDER_DETECT_URLS"),
+                *("AIDER_SHOW_RELEASE_NOTES", "AIDER_SHOW_MODEL_WARNINGS"),
+            ),
+            "false",
+        ),
+    },
     env=(*PROVIDERS, "OLLAMA_API_BASE", "AIDER_*"),
     readonly_mounts=_inside(
         "~",

@@ -1,0 +1,1 @@
+"""Another program's agent, driven over the Agent Client Protocol."""

@@ -1,0 +1,54 @@
+"""The ACP agent: its requests for permission become the plan's gates."""
+
+from cleveragents.agents.acp import prompts
+from cleveragents.agents.acp.connection import Connection, connected
+from cleveragents.agents.acp.memory import Memory
+from cleveragents.agents.acp.session import StoppedError, open_session, set_mode
+from cleveragents.agents.acp.turn import Ending, Turn
+from cleveragents.agents.job import Job
+from cleveragents.domain.agent import Strategy
+from cleveragents.domain.gate import Reply, Step
+
+
+class AcpAgent:
+    """Starts the agent's program for each phase, and ends it whenever the plan stops or waits."""
+
+    def strategize(self, job: Job) -> Strategy | None:
+        reply = _work(job, executing=False)
+        return None if reply is None else prompts.strategy_in(reply)
+
+    def execute(self, job: Job) -> str | None:
+        return _work(job, executing=True)
+
+
+def _work(job: Job, *, executing: bool) -> str | None:
+    memory = Memory.decode(job.memory)
+    if memory.executing != executing:
+        memory.executing, memory.notes, memory.pending = executing, {}, None
+    answers = {step: job.supervisor.ask(step) for step in [memory.pending] if step}
+    if any(reply.verdict == "wait" for reply in answers.values()) or not job.supervisor.may_go_on():
+        return None
+    memory.pending = None
+    try:
+        with connected(job) as connection:
+            return _converse(job, connection, memory, answers)
+    except StoppedError:
+        if job.supervisor.should_stop():
+            job.supervisor.may_go_on()  # Raises the error that says why.
+        return None
+
+
+def _converse(job: Job, connection: Connection, memory: Memory, answers: dict[Step, Reply]) -> str:
+    session = open_session(job, connection, memory)
+    news = [prompts.answer(step, reply) for step, reply in answers.items()]
+    text = "\n\n".join([prompts.briefing(job, memory), *news])
+    approved = {step for step, reply in answers.items() if reply.verdict == "yes"}
+    while True:
+        set_mode(job, connection, session)
+        ending, text = Turn(job, connection, session, memory, approved).run(text)
+        if ending is Ending.FINISHED:
+            memory.messages_read = len(job.messages)
+            job.supervisor.record(memory=memory.encode())
+            return text
+        if ending is Ending.STOPPED or not job.supervisor.may_go_on():
+            raise StoppedError
