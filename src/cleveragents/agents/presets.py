@@ -7,10 +7,11 @@ are writable, and whatever else it writes in its home ends with the sandbox.
 
 import json
 import re
+import shlex
+from contextlib import suppress
 
 from cleveragents.domain.agent import AgentSpec
 
-FIRST_WORD = re.compile(r"""\s*(?:\w+=(?:"[^"]*"|'[^']*'|\S)*\s+)*["']?([^\s"']*)""")
 PROVIDERS = (
     *("ANTHROPIC_*", "OPENAI_*", "GEMINI_API_KEY", "OPENROUTER_API_KEY", "DEEPSEEK_API_KEY"),
     *("GROQ_API_KEY", "MISTRAL_API_KEY", "XAI_API_KEY"),
@@ -106,5 +107,8 @@ INSTALL_HINTS = {
 
 def program_of(spec: AgentSpec) -> str:
     """The program that a command or ACP agent starts, to look for on the PATH."""
-    match = FIRST_WORD.match(spec.acp or spec.command or "")
-    return match[1] if match else ""
+    words = shlex.shlex(spec.acp or spec.command or "", posix=True)
+    words.whitespace_split = True
+    with suppress(ValueError):  # An open quote, which the shell will report.
+        return next((word for word in words if not re.match(r"\w+=", word)), "")
+    return ""

@@ -22,7 +22,9 @@ def step_of(call: ToolCallUpdate, job: Job) -> Step:
     title = call.title or call.name or "an unnamed tool"
     if call.kind in EDITS:
         names = ", ".join(_name(path, job) for path in _paths(call))
-        return Step(Gate.EDIT_FILE, names or title, _diff(call, job) or _as_text(call.raw_input))
+        text = names if call.kind == "edit" else f"{call.kind} {names}"
+        detail = _diff(call, job) or _as_text(call.raw_input)
+        return Step(Gate.EDIT_FILE, text if names else title, detail)
     if call.kind == "execute" and (command := given.get("command")):
         line = shlex.join(map(str, command)) if isinstance(command, list) else str(command)
         return Step(Gate.RUN_COMMAND, line, _elsewhere(given, job))
