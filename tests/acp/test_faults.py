@@ -45,7 +45,7 @@ def is_unlocked(path):
         ),
         ([say("Half"), end(stopReason="max_tokens")], "cut off", "smaller task"),
         ([], "no reply", "login"),
-        ([end(stopReason="bored")], "not valid ACP", "starts an ACP agent"),
+        ([end(stopReason="bored")], "not valid ACP", "as an ACP agent"),
         ([["end", error(-32003, "Quota exceeded")]], "Quota exceeded", "quota"),
         ([["shell", "echo Out of memory >&2"], ["exit", 9]], "exited with 9.\nOut of mem", "retry"),
         ([["shell", "head -c 40000000 /dev/zero"]], "more than 32 MB", "retry"),

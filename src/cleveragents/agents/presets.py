@@ -2,7 +2,8 @@
 
 An agent's own folder holds hooks, plugins and server commands that it would later run outside the
 sandbox. So settings are mounted read-only, only a login that renews itself and plain transcripts
-are writable, and whatever else it writes in its home ends with the sandbox.
+are writable, and whatever else it writes in its home ends with the sandbox. An ACP agent is
+also told to ignore the repository's settings for it, which could let a step skip its gate.
 """
 
 import json
@@ -31,7 +32,7 @@ _OPENCODE = AgentSpec(
             dict.fromkeys(("edit", "bash", "webfetch", "websearch"), "ask")
         ),
         "OPENCODE_DISABLE_AUTOUPDATE": "1",
-        "OPENCODE_DISABLE_PROJECT_CONFIG": "1",  # Or a repository could tell it not to ask.
+        "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
     },
     readonly_mounts=(
         "~/.config/opencode",
@@ -42,7 +43,10 @@ _OPENCODE = AgentSpec(
 )
 _CODEX = AgentSpec(
     name="codex",
-    acp="codex-acp",
+    acp=(
+        r'CODEX_CONFIG="{\"projects\": {\"$(git rev-parse --show-toplevel)\":'
+        r' {\"trust_level\": \"untrusted\"}}}" codex-acp'
+    ),
     acp_mode="read-only",
     env=("OPENAI_*", "CODEX_API_KEY"),
     mounts=_inside("~/.codex", "auth.json", "sessions"),
@@ -54,9 +58,8 @@ _CLAUDE = AgentSpec(
     acp="claude-agent-acp",
     acp_mode="default",
     env=("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN"),
-    set_env={"DISABLE_AUTOUPDATER": "1"},
+    set_env={"CLAUDE_CODE_SAFE_MODE": "1", "DISABLE_AUTOUPDATER": "1"},
     mounts=("~/.claude/.credentials.json",),
-    readonly_mounts=_inside("~/.claude", "CLAUDE.md", "skills"),
     network=True,
 )
 _GEMINI = AgentSpec(

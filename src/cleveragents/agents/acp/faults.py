@@ -50,7 +50,7 @@ def ended_early(spec: AgentSpec, stop_reason: str, reply: str) -> AgentError:
 def broken(job: Job, what: str, last_words: str, exit_code: int | None) -> AgentError:
     """The agent's program is missing, crashed, or does not speak the protocol."""
     spec = job.agent
-    hint = f"Check that `{spec.acp}` starts an ACP agent, then run `cleveragents retry`."
+    hint = f"Check that `{program_of(spec)}` runs as an ACP agent, then run `cleveragents retry`."
     if exit_code == COMMAND_NOT_FOUND:
         what = f"could not start: `{program_of(spec)}`, or a program that it needs, was not found"
         hint = INSTALL_HINTS.get(spec.label, "Install it, and put it on the PATH.")

@@ -12,7 +12,7 @@ from cleveragents.domain.gate import Reply, Step
 
 STRATEGIZE = """\
 Plan this task, but do not carry it out yet: the project is read-only until the plan is approved.
-Read what you need, and any AGENTS.md, then end your reply with one JSON object of this shape:
+Read any AGENTS.md or CLAUDE.md, and what else you need. End your reply with one JSON object:
 {"summary": "what is wrong and what you will do", "steps": ["..."], \
 "paths": ["each file that you will change"], "risks": ["..."]}"""
 EXECUTE = """\
