@@ -1,0 +1,108 @@
+"""The conversation so far, and the agent's place in it, in a form that outlives the process."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import msgspec
+from msgspec import Raw, Struct
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelMessagesTypeAdapter,
+    ModelRequest,
+    ModelRequestPart,
+    ModelResponse,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from cleveragents.domain.errors import AgentError
+
+Phase = Literal["strategize", "execute"]
+
+
+class Place(Struct):
+    """Where the work stands. `acting` is set from just before an effect until its result is in."""
+
+    phase: Phase | None = None
+    finished: bool = False
+    acting: bool = False
+    messages_read: int = 0
+
+
+class _Saved(Struct, frozen=True):
+    version: Literal[1]
+    place: Place
+    messages: list[Raw]
+
+
+class Memory:
+    """Requests and replies in strict turns. Each is encoded once, however often it is saved."""
+
+    def __init__(self, saved: bytes | None) -> None:
+        self.place = Place()
+        self.messages: list[ModelMessage] = []
+        self._encoded: list[Raw] = []
+        if saved:
+            self._load(saved)
+
+    def encode(self) -> bytes:
+        self._encoded += (
+            Raw(ModelMessagesTypeAdapter.dump_json([message])[1:-1])
+            for message in self.messages[len(self._encoded) :]
+        )
+        return msgspec.json.encode(_Saved(1, self.place, self._encoded))
+
+    @property
+    def next_call(self) -> ToolCallPart | None:
+        """The first call of the last reply that has no result yet."""
+        match self.messages[-2:]:
+            case [*_, ModelResponse(tool_calls=calls)]:
+                answered = 0
+            case [ModelResponse(tool_calls=calls), ModelRequest(parts=parts)]:
+                # Counted rather than matched by id, because some servers repeat an id.
+                answered = sum(isinstance(part, ToolReturnPart) for part in parts)
+            case _:
+                return None
+        return calls[answered] if answered < len(calls) else None
+
+    @property
+    def last_word(self) -> str | None:
+        """The model's text, if the conversation ends with a reply that calls no tool."""
+        match self.messages[-1:]:
+            case [ModelResponse(tool_calls=[], text=text)]:
+                return text
+            case _:
+                return None
+
+    def hear(self, response: ModelResponse) -> None:
+        self.messages.append(response)
+
+    def tell(self, text: str) -> None:
+        self._add(UserPromptPart(text))
+
+    def answer(self, call: ToolCallPart, result: str) -> None:
+        self._add(ToolReturnPart(call.tool_name, result, call.tool_call_id))
+        self.place.acting = False
+
+    def rewrite(self, messages: Sequence[ModelMessage]) -> None:
+        self.messages, self._encoded = list(messages), []
+
+    def _add(self, part: ModelRequestPart) -> None:
+        if self.messages and isinstance(last := self.messages[-1], ModelRequest):
+            self.messages[-1] = replace(last, parts=[*last.parts, part])
+            del self._encoded[len(self.messages) - 1 :]
+        else:
+            self.messages.append(ModelRequest([part]))
+
+    def _load(self, encoded: bytes) -> None:
+        try:
+            saved = msgspec.json.decode(encoded, type=_Saved)
+            messages = ModelMessagesTypeAdapter.validate_json(msgspec.json.encode(saved.messages))
+        except (msgspec.DecodeError, ValueError):
+            raise AgentError(
+                "This plan's conversation was saved in a form that this version cannot read.",
+                hint="Finish the plan with the version that began it, or start a new one.",
+            ) from None
+        self.place, self.messages, self._encoded = saved.place, messages, saved.messages
