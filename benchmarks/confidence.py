@@ -20,9 +20,11 @@ from cleveragents.domain.change import FileSummary
 from cleveragents.domain.confidence import WINDOW, Answer, Evidence, answer, estimate
 from cleveragents.domain.gate import Confidence, decide
 from cleveragents.domain.profile import Gate
+from cleveragents.domain.testfiles import is_test
 
 THRESHOLD = 0.7
 BINS = 10
+ORDERS = 10
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -91,12 +93,22 @@ def auroc(scored: Scored) -> float | None:
     )
 
 
+def ranked_by_size(scored: Scored) -> Scored:
+    """The same rows under a yardstick that learns nothing: the smaller change is the better."""
+    ranked = []
+    for row, _ in scored:
+        lines = sum(file.added + file.removed for file in row.files if not is_test(file.path))
+        ranked.append((row, Confidence(1 / (1 + lines), answers=0)))
+    return ranked
+
+
 def figures(scored: Scored) -> dict[str, float | None]:
     agents = defaultdict(list)
     for row, confidence in scored:
         agents[row.agent].append((row, confidence))
     within = {agent: area for agent, own in agents.items() if (area := auroc(own)) is not None}
     sizes = [len(agents[agent]) for agent in within]
+    by_size = [auroc(ranked_by_size(agents[agent])) or 0.0 for agent in within]
     reached = [row.resolved for row, confidence in scored if confidence.value >= THRESHOLD]
     passed = [row.resolved for row, c in scored if decide(Gate.SELECT_TOOL, THRESHOLD, c).passes]
     return {
@@ -105,6 +117,7 @@ def figures(scored: Scored) -> dict[str, float | None]:
         "AUROC within one agent": fmean(within.values(), sizes) if within else None,
         "  with each agent counted once": fmean(within.values()) if within else None,
         **{f"  {agent}": within[agent] for agent in sorted(within)},
+        "  by changed source lines alone": fmean(by_size, sizes) if within else None,
         f"share that reaches {THRESHOLD}": len(reached) / len(scored),
         "  of those, good": fmean(reached) if reached else None,
         "share that also has enough answers": len(passed) / len(scored),
@@ -132,7 +145,7 @@ def main() -> None:
     if options.predictions:
         print(*(f"{confidence.value:.6f}" for _, confidence in predict(options.rows)), sep="\n")
     else:
-        report([predict(order) for order in shuffled(options.rows, 10)])
+        report([predict(order) for order in shuffled(options.rows, ORDERS)])
 
 
 if __name__ == "__main__":

@@ -37,17 +37,20 @@ _PLAIN_WITHOUT = {
     "sort": ("--co",),
     "test": ("-v",),
 }
+# Programs whose second word says what they do. Any other program's record is for its exact words.
+_WITH_SUBCOMMANDS = _names("cargo docker dotnet git go npm pip pip3 poetry ruff uv")
 # Programs and subcommands that are followed by a command, a script's name or another subcommand.
-_WRAPPERS = _names("bunx command doas env exec nice nohup npx pnpx setsid sudo time uvx")
-_NESTING = _names("compose dlx exec pip run run-script tool x")
-# Programs and subcommands whose later arguments may hold code.
-_FILTERS = _names("awk gawk sed")
-_EXACT = _FILTERS | _names("""
-    bisect chroot clone config difftool filter-branch flock mergetool parallel rebase rsync script
-    ssh su submodule tar watch
+_WRAPPERS = _names("""
+    bun bunx command doas env exec nice nohup npx pnpm setsid sudo time uvx xargs yarn
 """)
-_RUNNING_OPTION = r"--?(exec|eval|toolexec|config|upload-pack|receive-pack|open-files|script-shell)"
-_RUNNING_OPTION += r"|-O|\w+="
+_NESTING = _names("compose dlx exec pip run run-script tool x")
+# Subcommands and options that may be handed code to run.
+_RUNNING_SUBCOMMANDS = _NESTING | _names("""
+    bisect clone config container create difftool explore filter-branch for-each-repo mergetool
+    rebase submodule
+""")
+_RUNNING_OPTION = r"--?(config|exe|open|output|rece|script-shell|toolexec|upl|vettool)|-\w*O"
+_FILTERS = _names("awk gawk sed")
 _INTERPRETER = r"(python|pypy)[\d.]*|(ba|da|k|z)?sh|node|perl|php|ruby"
 # Builtins that run text, or change what later words mean.
 _UNKNOWABLE = _names(". alias builtin coproc enable eval hash let read source trap")
@@ -89,26 +92,26 @@ def _is_filter(name: str, arguments: Words) -> bool:
 def _wrapping(name: str, words: Words) -> int:
     """How many words lead up to a command that this one runs, or 0 if it is not that simple."""
     second = _literal(words, 1) or ""
-    if name in _WRAPPERS or name == "xargs" or re.match(r"\w+=", _literal(words, 0) or ""):
+    if name in _WRAPPERS or re.match(r"\w+=", _literal(words, 0) or ""):
         lead = 1
     elif name == "timeout":
         lead = 2 if second[:1].isdigit() else 0
     elif re.fullmatch(_INTERPRETER, name):
         lead = 2 if second == "-m" and name.startswith("py") else 0
     else:
-        lead = 2 if second in _NESTING and name not in _EXACT else 0
+        lead = 2 if second in _NESTING else 0
     # An option may take a value, so nothing after one is known to be the command.
     return lead if _is_operand(words, lead) else 0
 
 
 def _has_subcommand(name: str, words: Words) -> bool:
     """Whether the second word, a subcommand or a script, settles what the command runs."""
-    return (
-        _is_operand(words, 1)
-        and name != "timeout"
-        and name not in _EXACT
-        and _literal(words, 1) not in _EXACT | _NESTING
-        and not any(re.match(_RUNNING_OPTION, word.text) for word in words[1:] if word)
+    if not _is_operand(words, 1):
+        return False
+    return re.fullmatch(_INTERPRETER, name) is not None or (
+        name in _WITH_SUBCOMMANDS
+        and _literal(words, 1) not in _RUNNING_SUBCOMMANDS
+        and not any(re.match(_RUNNING_OPTION, word.text) for word in words if word)
     )
 
 

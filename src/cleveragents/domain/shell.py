@@ -6,6 +6,7 @@ The grammar is Bash's and the shell is `sh`, so only syntax that both read alike
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from cleveragents.domain.programs import Word, program_key
@@ -25,7 +26,7 @@ _UNDERSTOOD = frozenset(
     """.split()  # noqa: SIM905
 )
 # The parser takes these for spaces, where the shell joins words or keeps the character.
-_MISREAD = r"[^\S \t\n]|[\x00-\x08\x0e-\x1f\u200b\u2060\ufeff]|\S\\\n|\n\\|(^|\s)\\[ \t]"
+_MISREAD = r"[^\S \t\n]|[\x00-\x08\x0e-\x1f\u200b\u2060\ufeff]|\S\\\n|\n\\|\\[ \t]"
 
 
 class _UnknowableError(Exception):
@@ -43,13 +44,14 @@ def record_keys(command: str) -> tuple[str, ...] | None:
     if len(command) > LONGEST_COMMAND or re.search(_MISREAD, command):
         return None
     try:
-        root = Parser(Language(tree_sitter_bash.language())).parse(command.encode()).root_node
-        return None if root.has_error else tuple(dict.fromkeys(_keys(root))) or None
+        source = command.encode()
+        root = Parser(Language(tree_sitter_bash.language())).parse(source).root_node
+        return None if root.has_error else tuple(dict.fromkeys(_keys(root, source))) or None
     except (_UnknowableError, UnicodeError):
         return None
 
 
-def _keys(root: "Node") -> Iterator[str]:
+def _keys(root: "Node", source: bytes) -> Iterator[str]:
     nodes = list(_walk(root))
     # The parser hangs a here-document on a whole list, so any command may be the one that reads it.
     has_document = any(node.type == "heredoc_redirect" for node, _ in nodes)
@@ -61,6 +63,10 @@ def _keys(root: "Node") -> Iterator[str]:
             yield from _redirect_keys(node)
         elif node.type == "heredoc_redirect":
             _check_document(node)
+            _require(source[node.end_byte : node.end_byte + 1] in (b"", b"\n"))
+        elif node.type == "comment":
+            # Only a word that starts with # begins a comment.
+            _require(source[node.start_byte - 1 : node.start_byte].strip() == b"")
         elif node.type == "variable_assignment":
             _require(node.parent is not None and node.parent.type == "command")
         elif node.type == "command_substitution":
@@ -83,7 +89,9 @@ def _walk(root: "Node") -> Iterator[tuple["Node", bool]]:
 
 
 def _command_key(command: "Node", *, fed: bool) -> str:
-    parts = [part for part in command.named_children if not part.type.endswith("_redirect")]
+    parts = [part for part in command.children if not part.type.endswith("_redirect")]
+    # Parts that touch are one word to the shell.
+    _require(all(left.end_byte < right.start_byte for left, right in pairwise(parts)))
     key = program_key([_word(part) for part in parts], fed=fed)
     if key is None:
         raise _UnknowableError
@@ -117,13 +125,15 @@ def _check_document(redirect: "Node") -> None:
 
 def _word(node: "Node") -> Word | None:
     """The word as the program will get it, or None if it holds an expansion."""
-    parts = [part for part, _ in _walk(node)]
-    if any(part.type in ("simple_expansion", "command_substitution") for part in parts):
-        return None
+    parts = []
+    for part, _ in _walk(node):
+        if part.type in ("simple_expansion", "command_substitution"):
+            return None
+        parts.append(part)
     bare = "".join(_text(part) for part in parts if part.type == "word")
     expanding = re.sub(r"\\.", "", bare + "".join(_text(p) for p in parts if p.type == "string"))
     _require("`" not in expanding and not re.search(r"\$[\w({\[]", expanding))
-    if re.search(r"\{.*(,|\.\.)", bare) or ("{" in bare and "," in _text(node)):
+    if "{" in bare and re.search(r",|\.\.", _text(node)):
         return None
     try:
         (text,) = shlex.split(_text(node))

@@ -1,35 +1,43 @@
 """Which files are tests, and whether a change deletes tests or switches them off."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
-from posixpath import splitext
+from collections.abc import Sequence
+from posixpath import basename, splitext
 
 from msgspec import Struct
 
 from cleveragents.domain.change import Change, FileChange, Version, path_text
 
-_TEST_PATH = (
-    r"(?:^|/)(?:(?i:tests?|testing|__tests__)/|test_|(?:tests?|conftest)\.\w+$|Test[A-Z]\w*\.java$)"
+_TEST_FOLDER = r"(?i)(?:^|/)(?:tests?|testing|__tests__)/"
+_TEST_NAME = (
+    r"(?:^|/)(?:test_[^/]*|(?:tests?|conftest)\.\w+|Test[A-Z]\w*\.java)$"
     r"|(?:[._](?:tests?|spec)\.\w+|(?:Tests?|IT)\.java)$"
 )
+
+# A kind of thing in a test file, and the words that tell it from others of its kind.
+_Mark = tuple[str, bytes]
 
 
 class _Language(Struct, frozen=True):
     """Patterns for a test, whose group is its name, and for what stops tests from running.
 
-    A repeat either starts a line or is bounded, so a search takes linear time.
+    No repeat can cover the same text from many starts, so a search takes linear time.
     """
 
     test: bytes
     switch: bytes
+    comment: bytes = rb"^[ \t]*+(?://(?!go:build).*|/\*[\s\S]*?(?:\*/|\Z))"
     tests_in_any_file: bool = False
 
 
 _PYTHON = _Language(
     test=rb"^[ \t]*+(?:async +)?def +(test\w*)",
-    switch=rb"\b(?:mark\.(?:skip|skipif|xfail)|pytest\.(?:skip|xfail|importorskip)"
-    rb"|unittest\.skip\w*|skipIf|skipUnless|skipTest|SkipTest|expectedFailure"
+    switch=rb"(?:@(?:\w{1,20}\.)?|\b)(?:mark\.(?:skip|skipif|xfail)|unittest\.skip\w*"
+    rb"|pytest\.(?:skip|xfail|importorskip)|skipIf|skipUnless|skipTest|SkipTest|expectedFailure"
     rb"|collect_ignore(?:_glob)?|__test__ *= *False)\b|@(?:skip|xfail)",
+    comment=rb"""^[ \t]*+#.*|("{3}|'{3})[\s\S]*?(?:\1|\Z)""",
 )
 _JAVASCRIPT = _Language(
     test=rb"(?<![\w.$])[xf]?(?:it|test)(?:\.\w{1,12}){0,3}"
@@ -59,13 +67,11 @@ _LANGUAGES = {
     ".rs": _RUST,
     ".java": _JAVA,
 }
-_LINE_COMMENT = rb"^[ \t]*+(?://(?!go:build)|#(?!\[)).*"
-_BLOCK_COMMENT = rb"^[ \t]*+/\*[\s\S]*?(?:\*/|\Z)"
 
 
 def is_test(path: str) -> bool:
     """Whether the path is named as tests and their fixtures usually are."""
-    return re.search(_TEST_PATH, path) is not None
+    return bool(re.search(_TEST_FOLDER, path) or re.search(_TEST_NAME, path))
 
 
 def weakened_tests(change: Change) -> list[str]:
@@ -73,40 +79,44 @@ def weakened_tests(change: Change) -> list[str]:
 
     A test that turns up under the same name in another test file has moved, and is not lost.
     """
-    gains = [(file, *_gains(file)) for file in change]
-    tests: Counter[bytes] = Counter()
-    switches: Counter[bytes] = Counter()
-    for _, its_tests, its_switches in gains:
-        tests.update(its_tests)
-        switches.update(its_switches)
+    losses = {file.path: _losses(file) for file in change}
+    overall: Counter[_Mark] = Counter()
+    for lost in losses.values():
+        overall.update(lost)
     return [
-        path_text(file.path)
-        for file, its_tests, its_switches in gains
-        if any(tests[name] < 0 for name in -its_tests)
-        or any(switches[place] > 0 for place in +its_switches)
+        path_text(path) for path, lost in losses.items() if any(overall[mark] > 0 for mark in +lost)
     ]
 
 
-def _gains(file: FileChange) -> tuple[Counter[bytes], Counter[bytes]]:
-    """How many more of each test, and of each switch, the file has afterwards."""
+def _losses(file: FileChange) -> Counter[_Mark]:
     path = path_text(file.path)
-    tests, switches = _contents(path, file.after)
-    tests_before, switches_before = _contents(path, file.before)
-    tests.subtract(tests_before)
-    switches.subtract(switches_before)
-    return tests, switches
+    lost = _strength(path, file.before)
+    lost.subtract(_strength(path, file.after))
+    return lost
 
 
-def _contents(path: str, version: Version | None) -> tuple[Counter[bytes], Counter[bytes]]:
-    """A file's tests by name, and its switches by their line and the test that follows it."""
+def _strength(path: str, version: Version | None) -> Counter[_Mark]:
+    """One up for each test in the file, and one down for each switch."""
     language = _LANGUAGES.get(splitext(path)[1])
     if not version or not (is_test(path) or (language and language.tests_in_any_file)):
-        return Counter(), Counter()
+        return Counter()
     if not language:
         # Its tests cannot be told apart, so the file stands for them.
-        return Counter([path.rpartition("/")[2].encode()]), Counter()
-    code = re.sub(_LINE_COMMENT + b"|" + _BLOCK_COMMENT, b"", version.content, flags=re.MULTILINE)
-    return (
-        Counter(re.findall(language.test, code, re.MULTILINE)),
-        Counter(re.findall(language.switch, code, re.MULTILINE)),
-    )
+        return Counter([("file", basename(path).encode())])
+    code = re.sub(language.comment, b"", version.content, flags=re.MULTILINE)
+    tests = list(re.finditer(language.test, code, re.MULTILINE))
+    # Runners find most tests by their file's name, so a move to another kind of name loses them.
+    kind = "test" if language.tests_in_any_file or re.search(_TEST_NAME, path) else "maybe a test"
+    strength = Counter((kind, test[1] or b"") for test in tests)
+    for switch in re.finditer(b"(?:%s).{0,200}" % language.switch, code, re.MULTILINE):
+        strength["switch", _switched(switch, tests) + b" " + switch[0].strip()] -= 1
+    return strength
+
+
+def _switched(switch: re.Match[bytes], tests: Sequence[re.Match[bytes]]) -> bytes:
+    """The name of the test that an annotation comes before, or that any other switch is in."""
+    if switch[0].startswith((b"@", b"#[")):
+        index = bisect_right(tests, switch.start(), key=re.Match.end)
+    else:
+        index = bisect_right(tests, switch.start(), key=re.Match.start) - 1
+    return (tests[index][1] or b"") if 0 <= index < len(tests) else b""
