@@ -13,7 +13,7 @@ def test_the_first_turn_holds_the_projects_guidance_and_checks(bench):
     bench.tree.write("api/CLAUDE.md", "Mind the routes.")
     bench.layout["folder"], bench.job["checks"] = "api", ("make test",)
     bench.strategize(propose())
-    opening = bench.server.requests[0].prompts[0]
+    [opening] = bench.server.requests[0].prompts
     assert all(text in opening for text in ("Use tabs.", "Mind the routes.", "make test", "Fix it"))
     assert "Passed over." not in opening
 

@@ -80,11 +80,11 @@ def _forget_steps(messages: list[ModelMessage], goal_tokens: int) -> None:
     excess = estimated_tokens(messages) - goal_tokens
     while excess > 0 and len(messages) > 3:
         said = [
-            part
+            str(part.content).removesuffix(FORGOTTEN).strip()
             for part in (*messages[0].parts, *messages[2].parts)
-            if isinstance(part, UserPromptPart) and part.content != FORGOTTEN
+            if isinstance(part, UserPromptPart)
         ]
-        opening = ModelRequest([*said, UserPromptPart(FORGOTTEN)])
+        opening = ModelRequest([UserPromptPart("\n\n".join((*said, FORGOTTEN)))])
         excess -= estimated_tokens(messages[:3]) - estimated_tokens([opening])
         messages[:3] = [opening]
 

@@ -1,7 +1,6 @@
 """The conversation so far, and the agent's place in it, in a form that outlives the process."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal
 
 import msgspec
@@ -80,7 +79,12 @@ class Memory:
         self.messages.append(response)
 
     def tell(self, text: str) -> None:
-        self._add(UserPromptPart(text))
+        """Add to the user's turn. Some models' chat templates refuse two such turns in a row."""
+        match self.messages[-1:]:
+            case [ModelRequest(parts=[*earlier, UserPromptPart(content=str(said))])]:
+                self._set_request([*earlier, UserPromptPart(f"{said}\n\n{text}")])
+            case _:
+                self._add(UserPromptPart(text))
 
     def answer(self, call: ToolCallPart, result: str) -> None:
         self._add(ToolReturnPart(call.tool_name, result, call.tool_call_id))
@@ -91,10 +95,13 @@ class Memory:
 
     def _add(self, part: ModelRequestPart) -> None:
         if self.messages and isinstance(last := self.messages[-1], ModelRequest):
-            self.messages[-1] = replace(last, parts=[*last.parts, part])
-            del self._encoded[len(self.messages) - 1 :]
+            self._set_request([*last.parts, part])
         else:
             self.messages.append(ModelRequest([part]))
+
+    def _set_request(self, parts: list[ModelRequestPart]) -> None:
+        self.messages[-1] = ModelRequest(parts)
+        del self._encoded[len(self.messages) - 1 :]
 
     def _load(self, encoded: bytes) -> None:
         try:
