@@ -58,7 +58,11 @@ _CLAUDE = AgentSpec(
     acp="claude-agent-acp",
     acp_mode="default",
     env=("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN"),
-    set_env={"CLAUDE_CODE_SAFE_MODE": "1", "DISABLE_AUTOUPDATER": "1"},
+    set_env={
+        "CLAUDE_CODE_SAFE_MODE": "1",
+        "CLAUDE_CODE_MAX_RETRIES": "4",
+        "DISABLE_AUTOUPDATER": "1",
+    },
     mounts=("~/.claude/.credentials.json",),
     network=True,
 )
