@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from cleveragents.domain.errors import LimitError
+from cleveragents.domain.words import counted, duration
 
 Count = Annotated[int, Meta(ge=1, le=10**12)]
 Amount = Annotated[float, Meta(gt=0, le=10**9)]
@@ -90,6 +91,22 @@ class Spend(Struct, frozen=True):
             self.steps + more.steps,
             self.seconds + more.seconds,
         )
+
+    def __str__(self) -> str:
+        parts = [duration(self.seconds)]
+        if self.steps:
+            parts.append(counted(self.steps, "step"))
+        if self.tokens:
+            parts.append(counted(self.tokens, "token"))
+        if self.cost_usd or self.tokens:
+            parts.append(cost_text(self.cost_usd, self.unpriced_tokens))
+        return ", ".join(parts)
+
+
+def cost_text(cost_usd: float, unpriced_tokens: int) -> str:
+    if unpriced_tokens:
+        return f"at least ${cost_usd:.2f}" if cost_usd else "price unknown"
+    return f"${cost_usd:.2f}"
 
 
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):

@@ -13,6 +13,7 @@ from msgspec import Struct
 from cleveragents.domain.change import FileSummary
 from cleveragents.domain.gate import Confidence, Term
 from cleveragents.domain.testfiles import is_test
+from cleveragents.domain.words import counted
 
 WINDOW = 100
 HALF_LIFE_ANSWERS = 100
@@ -258,7 +259,7 @@ def _record_reason(record: Sequence[Answer], where: str) -> str:
     if not record:
         return f"no answers {where} yet"
     approvals = sum(past.approved for past in record)
-    return f"{approvals} of the last {_counted(len(record), 'answer')} {where} approved"
+    return f"{approvals} of the last {counted(len(record), 'answer')} {where} approved"
 
 
 def _slump_reason(here: Sequence[Answer]) -> str:
@@ -273,17 +274,13 @@ def _reasons(facts: Facts) -> tuple[str, ...]:
     """Words for each measure, in which `{side}` is to become "above" or "below"."""
     checks = {True: "the checks passed", None: "no checks ran", False: "the checks failed"}
     lines = facts.added + facts.removed + facts.test_lines
-    binary = f" and {_counted(facts.binary_files, 'binary file')}" if facts.binary_files else ""
+    binary = f" and {counted(facts.binary_files, 'binary file')}" if facts.binary_files else ""
     usual = ", {side} this agent's usual"
     return (
-        f"{_counted(lines, 'line')}{binary} changed{usual}",
-        f"{_counted(facts.files, 'file')} changed{usual}",
+        f"{counted(lines, 'line')}{binary} changed{usual}",
+        f"{counted(facts.files, 'file')} changed{usual}",
         checks[facts.checks_passed],
-        f"{_counted(facts.steps or 0, 'step')} taken{usual}",
-        f"{_counted(facts.repair_rounds, 'repair round')}{usual}",
-        f"{_counted(facts.unplanned_paths, 'path')} outside the strategy{usual}",
+        f"{counted(facts.steps or 0, 'step')} taken{usual}",
+        f"{counted(facts.repair_rounds, 'repair round')}{usual}",
+        f"{counted(facts.unplanned_paths, 'path')} outside the strategy{usual}",
     )
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

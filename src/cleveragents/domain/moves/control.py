@@ -1,0 +1,84 @@
+"""Moves by which a person steers a plan: cancel, retry, pause, and how much it may do unasked."""
+
+from msgspec.structs import asdict, replace
+
+from cleveragents.domain.agent import Limits
+from cleveragents.domain.event import Event, EventKind
+from cleveragents.domain.moves import Move, move, require
+from cleveragents.domain.moves.gates import ENDED
+from cleveragents.domain.moves.work import not_run
+from cleveragents.domain.plan import Phase, Plan, ProcessingState
+from cleveragents.domain.profile import MANUAL, REVIEW, Autonomy, ProfileSource
+
+
+def cancel(plan: Plan, who: str) -> Move:
+    require(plan, not plan.is_terminal and not _is_landing(plan), "cancel")
+    return move(plan, Event(EventKind.CANCELLED, who, "Cancelled"), **ENDED)
+
+
+def retry(plan: Plan, who: str, limits: Limits, *, fresh: bool) -> Move:
+    """Queue the current phase again. The clock restarts; money, tokens and steps carry over."""
+    stopped = not plan.is_terminal and not plan.is_running and plan.phase is not Phase.APPLY
+    require(plan, stopped, "retry")
+    if exhausted := limits.reached(plan.spend):
+        raise exhausted
+    if fresh:
+        plan = replace(
+            plan,
+            strategy=None if plan.phase is Phase.STRATEGIZE else plan.strategy,
+            messages=tuple(message for message in plan.messages if message.from_person),
+            proposal=None,
+            repair_rounds=0,
+            workspace_claim=None,
+        )
+    message = "Starting the phase again" if fresh else "Carrying on from where the agent stopped"
+    old = asdict(plan.limits)
+    changed = [f"{name} {value:g}" for name, value in asdict(limits).items() if value != old[name]]
+    return move(
+        plan,
+        Event(EventKind.RETRIED, who, ", with ".join([message, *changed])),
+        processing_state=ProcessingState.QUEUED,
+        question=None,
+        answered_step=None,
+        selection=None,
+        fault=None,
+        checks=not_run(plan),
+        limits=limits,
+        seconds_before_retry=plan.spend.seconds,
+    )
+
+
+def set_autonomy(plan: Plan, who: str, autonomy: Autonomy) -> Move:
+    """Change the profile. This moves nothing by itself."""
+    require(plan, not plan.is_terminal and not _is_landing(plan), "change the automation of")
+    event = Event(EventKind.AUTOMATION, who, f"Profile set to {autonomy.profile.name}")
+    return move(plan, event, autonomy=autonomy, before_pause=None, granted=())
+
+
+def pause(plan: Plan, who: str) -> Move:
+    require(plan, not plan.is_terminal and not _is_landing(plan), "pause")
+    manual = Autonomy.of(MANUAL, ProfileSource.PLAN).within(plan.profile, "its earlier profile")
+    return move(
+        plan,
+        Event(EventKind.PAUSED, who, "Paused"),
+        autonomy=manual,
+        before_pause=plan.before_pause or plan.autonomy,
+        paused=True,
+        granted=(),
+    )
+
+
+def autonomy_on_resume(plan: Plan) -> Autonomy:
+    """`review`, but never looser than the plan was before its pause."""
+    before = (plan.before_pause or plan.autonomy).profile
+    return Autonomy.of(REVIEW, ProfileSource.PLAN).within(before, "its profile before the pause")
+
+
+def resume(plan: Plan, who: str, autonomy: Autonomy) -> Move:
+    require(plan, not plan.is_terminal and not _is_landing(plan), "resume")
+    event = Event(EventKind.RESUMED, who, f"Resumed under {autonomy.profile.name}")
+    return move(plan, event, autonomy=autonomy, before_pause=None, paused=False)
+
+
+def _is_landing(plan: Plan) -> bool:
+    return plan.phase is Phase.APPLY and plan.is_running
