@@ -1,0 +1,51 @@
+"""The keys of `config.yaml`, for a user and for a project."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from cleveragents.domain.action import Action
+from cleveragents.domain.agent import AgentSpec, Limits
+from cleveragents.domain.profile import AutomationProfile
+from cleveragents.domain.project import Destination
+
+SandboxMode = Literal["auto", "off"]
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A part of the file in which an unknown key is an error."""
+
+
+class Core(Section, frozen=True):
+    """How much plans do unasked, and who does the work."""
+
+    automation_profile: str | None = None
+    automation_level: str | None = None
+    profile_ceiling: str | None = None
+    sandbox: SandboxMode = "auto"
+    agent: str | None = None
+
+
+class Config(Section, frozen=True):
+    """A configuration file."""
+
+    core: Core = field(default_factory=Core)
+    checks: tuple[str, ...] = ()
+    setup: str | None = None
+    setup_network: bool = False
+    after_apply: tuple[str, ...] = ()
+    apply_to: Destination = Destination.FILES
+    recheck: Literal["always", "touched"] = "always"
+    protected_paths: tuple[str, ...] = ()
+    forbidden_paths: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    mounts: tuple[str, ...] = ()
+    limits: Limits = field(default_factory=Limits)
+    agents: dict[str, AgentSpec] = {}
+
+
+def json_schema(kind: str) -> dict[str, Any]:
+    """The JSON Schema of a "config", "action" or "profile" file."""
+    shape = {"config": Config, "action": Action, "profile": AutomationProfile}[kind]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(shape)}

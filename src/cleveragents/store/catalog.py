@@ -1,0 +1,91 @@
+"""What people define and name: profiles, actions, projects, and the files that they trust."""
+
+import msgspec
+
+from cleveragents.domain.action import Action
+from cleveragents.domain.profile import AutomationProfile
+from cleveragents.domain.project import Project
+from cleveragents.store.database import Table
+
+
+class ProfileTable(Table):
+    def list(self) -> list[AutomationProfile]:
+        rows = self._database.rows("SELECT body FROM automation_profiles ORDER BY name")
+        return [msgspec.json.decode(body, type=AutomationProfile) for (body,) in rows]
+
+    def get_by_name(self, name: str) -> AutomationProfile | None:
+        body = self._value("SELECT body FROM automation_profiles WHERE name = ?", name)
+        return msgspec.json.decode(body, type=AutomationProfile) if body else None
+
+    def upsert(self, profile: AutomationProfile) -> bool:
+        """Store a new profile, or the next `schema_version` of one. False if it is neither."""
+        stored = self._value(
+            "INSERT INTO automation_profiles VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE "
+            "SET schema_version = excluded.schema_version, body = excluded.body "
+            "WHERE automation_profiles.schema_version = excluded.schema_version - 1 RETURNING name",
+            *(profile.name, profile.schema_version, _json(profile)),
+        )
+        return stored is not None
+
+    def delete(self, name: str) -> None:
+        self._database.rows("DELETE FROM automation_profiles WHERE name = ?", [name])
+
+
+class ActionTable(Table):
+    def list(self) -> list[Action]:
+        rows = self._database.rows("SELECT body FROM actions ORDER BY name")
+        return [msgspec.json.decode(body, type=Action) for (body,) in rows]
+
+    def get(self, name: str) -> Action | None:
+        body = self._value("SELECT body FROM actions WHERE name = ?", name)
+        return msgspec.json.decode(body, type=Action) if body else None
+
+    def put(self, action: Action) -> None:
+        self._database.rows(
+            "INSERT INTO actions VALUES (?, ?) "
+            "ON CONFLICT (name) DO UPDATE SET body = excluded.body",
+            [action.name, _json(action)],
+        )
+
+    def delete(self, name: str) -> None:
+        self._database.rows("DELETE FROM actions WHERE name = ?", [name])
+
+
+class ProjectTable(Table):
+    def list(self) -> list[Project]:
+        rows = self._database.rows("SELECT body FROM projects ORDER BY name")
+        return [msgspec.json.decode(body, type=Project) for (body,) in rows]
+
+    def get(self, name: str) -> Project | None:
+        body = self._value("SELECT body FROM projects WHERE name = ?", name)
+        return msgspec.json.decode(body, type=Project) if body else None
+
+    def name_of(self, key: str) -> str | None:
+        name: str | None = self._value("SELECT MIN(name) FROM projects WHERE key = ?", key)
+        return name
+
+    def add(self, project: Project) -> None:
+        """Store the project, unless its name is taken."""
+        sql = "INSERT INTO projects VALUES (?, ?, ?) ON CONFLICT (name) DO NOTHING"
+        self._database.rows(sql, [project.name, project.key, _json(project)])
+
+    def delete(self, name: str) -> None:
+        self._database.rows("DELETE FROM projects WHERE name = ?", [name])
+
+
+class TrustTable(Table):
+    def digest(self, project_key: str, path: str) -> str | None:
+        sql = "SELECT digest FROM trusted_files WHERE project = ? AND path = ?"
+        digest: str | None = self._value(sql, project_key, path)
+        return digest
+
+    def put(self, project_key: str, path: str, digest: str) -> None:
+        self._database.rows(
+            "INSERT INTO trusted_files VALUES (?, ?, ?) "
+            "ON CONFLICT (project, path) DO UPDATE SET digest = excluded.digest",
+            [project_key, path, digest],
+        )
+
+
+def _json(value: msgspec.Struct) -> str:
+    return msgspec.json.encode(value).decode()

@@ -1,0 +1,140 @@
+"""Plans. Each is one JSON document, beside the columns that lists and queues need."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import msgspec
+
+from cleveragents.domain.plan import Plan, PlanRow
+from cleveragents.store.database import Table
+
+ROW_COLUMNS = ", ".join(PlanRow._fields)
+WRITTEN = (*PlanRow._fields[1:], "standing", "owner", "body")
+INSERT = (
+    f"INSERT INTO plans ({', '.join(WRITTEN)}, id, project_key, machine) "
+    f"VALUES ({', '.join('?' * (len(WRITTEN) + 3))})"
+)
+UPDATE = f"UPDATE plans SET {', '.join(f'{name} = ?' for name in WRITTEN)} WHERE id = ?"
+NO_LIMIT = 2**62
+
+
+class Standing(StrEnum):
+    """What a plan needs next. A stopped plan is errored or paused.
+
+    Of the terminal plans, a finished one holds contents that can be collected, and a shelved one
+    holds work that was never applied.
+    """
+
+    RUNNABLE = "runnable"
+    RUNNING = "running"
+    WAITING = "waiting"
+    STOPPED = "stopped"
+    FINISHED = "finished"
+    SHELVED = "shelved"
+    COLLECTED = "collected"
+
+
+OPEN = (Standing.RUNNABLE, Standing.RUNNING, Standing.WAITING, Standing.STOPPED)
+
+
+class PlanFilter(NamedTuple):
+    """Which plans to list, newest first. `before` is the id of the last plan of the page before."""
+
+    project_key: str | None = None
+    standings: tuple[Standing, ...] = ()
+    before: str | None = None
+    limit: int | None = None
+
+
+class PlanTable(Table):
+    def insert(self, plan: Plan) -> None:
+        self._database.rows(
+            INSERT, [*_values(plan), plan.id, plan.project.key, plan.project.machine]
+        )
+
+    def update(self, plan: Plan) -> None:
+        self._database.rows(UPDATE, [*_values(plan), plan.id])
+
+    def get(self, plan_id: str, *, lock: bool = False) -> Plan | None:
+        """With `lock`, nobody else changes the plan until this transaction ends."""
+        suffix = " FOR UPDATE" if lock and self._database.dialect == "postgresql" else ""
+        body = self._value(f"SELECT body FROM plans WHERE id = ?{suffix}", plan_id)
+        return _decode(body) if body else None
+
+    def ids_starting(self, prefix: str, limit: int) -> list[str]:
+        sql = "SELECT id FROM plans WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"
+        return [row[0] for row in self._database.rows(sql, [prefix, f"{prefix}g", limit])]
+
+    def rows(self, wanted: PlanFilter) -> list[PlanRow]:
+        return [
+            PlanRow(*row)._replace(paused=bool(row[7])) for row in self._select(ROW_COLUMNS, wanted)
+        ]
+
+    def matching(self, wanted: PlanFilter) -> list[Plan]:
+        return [_decode(body) for (body,) in self._select("body", wanted)]
+
+    def each(self, wanted: PlanFilter) -> Iterator[Plan]:
+        """Every matching plan, read a page at a time."""
+        while page := self.matching(wanted._replace(limit=500)):
+            yield from page
+            wanted = wanted._replace(before=page[-1].id)
+
+    def owners(self) -> list[tuple[str, str]]:
+        """The id and owner of each plan that a process has in hand."""
+        sql = "SELECT id, owner FROM plans WHERE standing = ?"
+        return [(row[0], row[1]) for row in self._database.rows(sql, [Standing.RUNNING.value])]
+
+    def oldest(self, standing: Standing, before: float, limit: int = NO_LIMIT) -> list[str]:
+        """Among the `limit` oldest plans of that standing, those untouched since `before`."""
+        sql = (
+            "SELECT id FROM (SELECT id, updated_at FROM plans WHERE standing = ? "
+            "ORDER BY position LIMIT ?) AS oldest WHERE updated_at < ?"
+        )
+        return [row[0] for row in self._database.rows(sql, [standing.value, limit, before])]
+
+    def _select(self, columns: str, wanted: PlanFilter) -> list[tuple[Any, ...]]:
+        conditions: dict[str, tuple[str, ...]] = {"1 = 1": ()}
+        if wanted.project_key:
+            conditions["project_key = ?"] = (wanted.project_key,)
+        if wanted.standings:
+            marks = ", ".join("?" * len(wanted.standings))
+            conditions[f"standing IN ({marks})"] = tuple(map(str, wanted.standings))
+        if wanted.before:
+            conditions["position < (SELECT position FROM plans WHERE id = ?)"] = (wanted.before,)
+        sql = f"SELECT {columns} FROM plans WHERE {' AND '.join(conditions)} ORDER BY position DESC"
+        parameters = [value for values in conditions.values() for value in values]
+        return self._database.rows(f"{sql} LIMIT ?", [*parameters, wanted.limit or NO_LIMIT])
+
+
+def standing_of(plan: Plan) -> Standing:
+    if plan.is_running:
+        return Standing.RUNNING
+    if plan.question:
+        return Standing.WAITING
+    if plan.collected:
+        return Standing.COLLECTED
+    if plan.is_terminal:
+        all_landed = plan.landing and not plan.landing.partial
+        return Standing.FINISHED if all_landed or not plan.files else Standing.SHELVED
+    return Standing.RUNNABLE if plan.is_runnable else Standing.STOPPED
+
+
+def _values(plan: Plan) -> list[Any]:
+    return [
+        plan.project.name,
+        plan.title,
+        plan.automation_profile,
+        plan.phase.value,
+        plan.processing_state.value,
+        plan.waiting_on and plan.waiting_on.value,
+        int(plan.paused),
+        plan.updated_at,
+        standing_of(plan).value,
+        plan.owner,
+        msgspec.json.encode(plan).decode(),
+    ]
+
+
+def _decode(body: str) -> Plan:
+    return msgspec.json.decode(body, type=Plan)
