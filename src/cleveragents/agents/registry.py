@@ -24,7 +24,7 @@ def load_agent(spec: AgentSpec) -> Agent:
         case AgentKind.PLUGIN:
             from importlib.metadata import entry_points
 
-            for entry_point in entry_points(group=ENTRY_POINT_GROUP, name=spec.plugin):
+            for entry_point in entry_points(group=ENTRY_POINT_GROUP, name=spec.plugin or ""):
                 agent: Agent = entry_point.load()()
                 return agent
             raise unknown_name("agent plugin", spec.plugin or "", plugin_names())

@@ -6,6 +6,8 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from cleveragents.sandbox import bubblewrap, process, unconfined
 from cleveragents.sandbox.layout import Access, Layout
 from cleveragents.sandbox.process import Launch, Outcome
@@ -50,6 +52,11 @@ class Sandbox:
     def root(self) -> Path:
         """The workspace's path as commands see it."""
         return self.layout.checkout if self.confined else self.layout.tree
+
+    def starting_in(self, folder: str) -> "Sandbox":
+        """This sandbox, with commands starting in another folder of the workspace."""
+        layout = replace(self.layout, folder=folder)
+        return Sandbox(layout, confined=self.confined, writable=self.writable, env=self._passed)
 
     def run(
         self,

@@ -1,6 +1,7 @@
 """The programs that a person has installed in places which the sandbox otherwise hides."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -21,7 +22,7 @@ def toolchain_paths(search_path: str, homes: Iterable[Path]) -> Iterator[Path]:
     """Each folder on the PATH with what its programs load, and the usual version managers."""
     for home in homes:
         yield from (home / name for name in IN_HOME)
-    for entry in dict.fromkeys(search_path.split(os.pathsep)):
+    for entry in dict.fromkeys([*search_path.split(os.pathsep), os.path.dirname(sys.executable)]):
         if os.path.isabs(entry):
             yield from _installation(Path(entry))
 

@@ -1,0 +1,98 @@
+"""The person's checkout: where its repository is, and how to take turns with it."""
+
+import fcntl
+import os
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+
+from cleveragents.domain.errors import PlanError, UsageError
+from cleveragents.workspace import files
+from cleveragents.workspace.git import Git
+
+OPERATIONS = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+
+
+class Checkout:
+    def __init__(self, root: Path) -> None:
+        if not (root / ".git").exists():
+            raise UsageError(
+                f"There is no longer a git repository at {root}.",
+                hint="Move it back, or cancel the plan.",
+            )
+        self.root = root
+        self.git = Git(root)
+
+    @property
+    def path(self) -> bytes:
+        return os.fsencode(self.root)
+
+    @property
+    def git_dir(self) -> Path:
+        return Path(self._facts[1])
+
+    @property
+    def common_dir(self) -> Path:
+        """Where objects and refs are. It differs from `git_dir` in a linked worktree."""
+        return self.root / self._facts[2]
+
+    @property
+    def object_format(self) -> str:
+        return self._facts[3]
+
+    def head(self) -> str | None:
+        """The current commit, or None before the first."""
+        return self.git.line("rev-parse", "-q", "--verify", "HEAD^{commit}", ok=(0, 1)) or None
+
+    def require_no_operation(self) -> None:
+        """A commit of ours would become part of a merge or rebase that is under way."""
+        for marker, name in OPERATIONS.items():
+            if (self.git_dir / marker).exists():
+                raise PlanError(
+                    f"The checkout is in the middle of a {name}, so it cannot take a commit.",
+                    hint=f"Finish the {name}, or apply with `--to files`.",
+                )
+
+    def landing_turn(self) -> AbstractContextManager[None]:
+        """Held for a whole Apply or Revert, checks included."""
+        return files.locked(self.git_dir)
+
+    def writing(self) -> AbstractContextManager[None]:
+        return files.locked(self.root)
+
+    def reading(self) -> AbstractContextManager[None]:
+        """Held for a snapshot, so that it never sees half of an Apply."""
+        return files.locked(self.root, fcntl.LOCK_SH)
+
+    def ignored(self, paths: list[bytes], tree: Path) -> set[bytes]:
+        """Those of the paths that this repository would ignore if its files were `tree`'s."""
+        if not paths:
+            return set()
+        git = Git(tree, {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(tree)})
+        # The prefix keeps a name such as ":(top)" from being read as pathspec magic.
+        asked = b"".join(b"./" + path + b"\0" for path in paths)
+        found = git.records("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1))
+        return {path[2:] for path in found}
+
+    @cached_property
+    def _facts(self) -> list[str]:
+        asked = (
+            "--show-toplevel",
+            "--absolute-git-dir",
+            "--git-common-dir",
+            "--show-object-format",
+        )
+        facts = self.git.line("rev-parse", *asked).split("\n")
+        if len(facts) != len(asked) or not self.root.samefile(facts[0]):
+            raise UsageError(
+                f"Git keeps the files of {self.root} somewhere else (core.worktree), or its path "
+                "has a line break in it. Neither is supported.",
+                hint="Work in an ordinary clone or a linked worktree.",
+            )
+        return facts

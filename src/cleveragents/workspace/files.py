@@ -1,0 +1,132 @@
+"""Files as exact modes and bytes. Nothing here follows a link."""
+
+import fcntl
+import os
+import shutil
+import stat
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from cleveragents.domain.change import LINK_MODE, Version
+
+Versions = Mapping[bytes, Version | None]
+
+
+def status(path: bytes) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def is_file(mode: int) -> bool:
+    """Whether git could track it: a regular file or a link."""
+    return stat.S_ISREG(mode) or stat.S_ISLNK(mode)
+
+
+def signature(found: os.stat_result) -> int:
+    """A number that changes whenever the file does."""
+    return hash((found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino))
+
+
+def read(path: bytes) -> Version | None:
+    """The file or link at `path`. Anything else counts as absent."""
+    found = status(path)
+    if found is None or not is_file(found.st_mode):
+        return None
+    if stat.S_ISLNK(found.st_mode):
+        return Version(LINK_MODE, os.readlink(path))
+    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
+        return Version(found.st_mode, file.read())
+
+
+def create(path: bytes, version: Version) -> None:
+    """Write a file that does not exist yet."""
+    if version.is_link:
+        os.symlink(version.content, path)
+        return
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.write(version.content)
+        file.flush()
+        os.fchmod(file.fileno(), stat.S_IMODE(version.mode))
+
+
+def overwrite(root: bytes, versions: Versions) -> None:
+    """Make a private tree hold these versions, whatever is in the way. Not for a checkout."""
+    for path, version in versions.items():
+        folder = root
+        for name in path.split(b"/")[:-1]:
+            folder += b"/" + name
+            if not ((found := status(folder)) and stat.S_ISDIR(found.st_mode)):
+                if version is None:
+                    break
+                remove(folder)
+                os.mkdir(folder)
+        else:
+            target = root + b"/" + path
+            if version or ((found := status(target)) and not stat.S_ISDIR(found.st_mode)):
+                remove(target)
+            if version:
+                create(target, version)
+
+
+def remove(path: bytes | Path) -> None:
+    """Remove a file, link or folder of a private tree, even one that was made read-only."""
+    path = os.fsencode(path)
+    if (found := status(path)) is None:
+        return
+    if not stat.S_ISDIR(found.st_mode):
+        os.unlink(path)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        scan(path, enter_git=True)
+        shutil.rmtree(path)
+
+
+def scan(
+    root: bytes, skip: Container[bytes] = (), *, enter_git: bool = False
+) -> tuple[dict[bytes, int], list[bytes]]:
+    """The signature of each file in a private tree, and its folders, outermost first.
+
+    Folders that their owner was locked out of are opened up again.
+    """
+    files: dict[bytes, int] = {}
+    folders = [b""]
+    for folder in folders:
+        place = root + b"/" + folder
+        if not os.access(place, os.R_OK | os.W_OK | os.X_OK):
+            os.chmod(place, 0o755)
+        prefix = folder + b"/" if folder else b""
+        with os.scandir(place) as entries:
+            for entry in entries:
+                path = prefix + entry.name
+                if path in skip or (entry.name.lower() == b".git" and not enter_git):
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(path)
+                else:
+                    files[path] = signature(entry.stat(follow_symlinks=False))
+    return files, folders[1:]
+
+
+def sync(path: bytes) -> None:
+    """Wait until a file's content, or a folder's entries, are on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def locked(folder: Path, how: int = fcntl.LOCK_EX) -> Iterator[None]:
+    """Hold a lock on a folder itself, which leaves no file behind and ends with the process."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, how)
+        yield
+    finally:
+        os.close(descriptor)

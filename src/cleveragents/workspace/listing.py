@@ -1,0 +1,103 @@
+"""Which files make up a checkout as the person sees it."""
+
+import os
+import re
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from cleveragents.domain.change import parents
+from cleveragents.workspace import files
+from cleveragents.workspace.git import Git
+
+DEPENDENCY_NAMES = frozenset((b"node_modules", b".venv", b"venv", b"vendor", b"bower_components"))
+INCLUDE_FILE = ".worktreeinclude"
+# Ignored files that installing a project leaves among its sources, and that importing it needs.
+BUILT = re.compile(rb"(\.egg-info/|(^|/)_?version\.py|\.(so|pyd|node)|(^|/)\.pnp\.\w+(\.mjs)?)$")
+LS_FILES = ("-c", "core.fsmonitor=false", "ls-files", "-z")
+
+
+class Listing:
+    """Tracked and untracked files, through submodules and nested repositories.
+
+    `signatures` has one entry for each file. The `provided` among them are ignored files that the
+    project's commands need, and the `private` among those were asked for in `.worktreeinclude`.
+    """
+
+    def __init__(self, root: Path, leave_out: Path) -> None:
+        self._root = os.fsencode(root)
+        self.signatures: dict[bytes, int] = {}
+        self.provided: set[bytes] = set()
+        self.private: set[bytes] = set()
+        self.absent: list[bytes] = []
+        self.dependencies: list[bytes] = []
+        self.submodules: list[bytes] = []
+        self._leave_out = os.fsencode(os.path.relpath(leave_out, root)) + b"/"
+        self._add_repository(b"")
+
+    def _add_repository(self, prefix: bytes) -> None:
+        git = Git(Path(os.fsdecode(self._root + b"/" + prefix)))
+        others = (*LS_FILES, "--others", "--exclude-standard")
+        with ThreadPoolExecutor() as pool:
+            untracked = pool.submit(git.records, *others)
+            ignored = pool.submit(git.records, *others, "--ignored", "--directory")
+            self.absent += self._add(prefix, git.records(*LS_FILES))
+        loose = [
+            path for path in untracked.result() if not (prefix + path).startswith(self._leave_out)
+        ]
+        self._add(prefix, loose)
+        self._drop_files_behind_links([prefix + path for path in loose])
+        self._add_ignored(git, prefix, ignored.result())
+
+    def _add(self, prefix: bytes, paths: list[bytes]) -> list[bytes]:
+        """Take in the paths that are on disk, and return those that are not."""
+        base, missing = self._root + b"/", []
+        for path in [prefix + path for path in paths] if prefix else paths:
+            if (found := files.status(base + path)) is None:
+                missing.append(path)
+            elif files.is_file(found.st_mode):
+                self.signatures[path] = files.signature(found)
+            elif stat.S_ISDIR(found.st_mode):
+                folder = path.rstrip(b"/")
+                self.submodules.append(folder)
+                if os.path.exists(base + folder + b"/.git"):
+                    self._add_repository(folder + b"/")
+        return missing
+
+    def _drop_files_behind_links(self, untracked: list[bytes]) -> None:
+        """When a link has replaced a tracked folder, the folder's files are gone."""
+        links = tuple(path + b"/" for path in untracked if os.path.islink(self._root + b"/" + path))
+        for path in [path for path in self.signatures if path.startswith(links)] if links else ():
+            del self.signatures[path]
+
+    def _add_ignored(self, git: Git, prefix: bytes, ignored: list[bytes]) -> None:
+        """`ignored` names a wholly ignored folder once, with a closing slash."""
+        dependencies: set[bytes] = set()
+        for entry in ignored:
+            path = entry.rstrip(b"/")
+            if dependencies.intersection(parents(path)):
+                continue
+            if self._is_dependency(prefix + path):
+                dependencies.add(path)
+            elif BUILT.search(entry):
+                inside = files.scan(self._root + b"/" + prefix + path)[0] if entry != path else ()
+                self._provide(prefix, [entry + name for name in inside] or [path])
+        self.dependencies += sorted(prefix + path for path in dependencies)
+        if (git.folder / INCLUDE_FILE).is_file():
+            outside = (b":(exclude,literal)" + path for path in dependencies)
+            wanted = git.records(
+                *LS_FILES, "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}", "--", *outside
+            )
+            self.private |= self._provide(prefix, wanted)
+
+    def _provide(self, prefix: bytes, paths: list[bytes]) -> set[bytes]:
+        new = [path for path in paths if prefix + path not in self.signatures and path[-1:] != b"/"]
+        self._add(prefix, new)
+        added = {prefix + path for path in new} & self.signatures.keys()
+        self.provided |= added
+        return added
+
+    def _is_dependency(self, path: bytes) -> bool:
+        place = self._root + b"/" + path
+        named = os.path.basename(path) in DEPENDENCY_NAMES
+        return os.path.isdir(place) if named else os.path.isfile(place + b"/pyvenv.cfg")

@@ -1,0 +1,121 @@
+"""Three-way merging of a change with the files as they are now. Nothing here writes to them."""
+
+import os
+import stat
+import tempfile
+from pathlib import Path
+
+from cleveragents.domain.change import Change, FileChange, Version, parents, path_text
+from cleveragents.domain.errors import ConflictError, listed
+from cleveragents.workspace import files
+from cleveragents.workspace.git import NO_CONFIG, Git
+
+
+class ClashError(Exception):
+    """Both sides changed one path, in ways that cannot be combined. The message says how."""
+
+
+def merge_into(root: bytes, change: Change) -> Change:
+    """What to write under `root`: each path as it is now, and as it should become."""
+    ground = Ground(root)
+    deleted = {file.path for file in change if file.after is None}
+    merged, clashes = [], []
+    for file in change:
+        try:
+            now = ground.read(file.path)
+            result = merge(file.before, now, file.after)
+            if result and not now and (obstacle := ground.obstacle(file.path, deleted)):
+                raise ClashError(f"{path_text(obstacle)} is in the way")
+        except ClashError as clash:
+            clashes.append(f"{path_text(file.path)} ({clash})")
+        else:
+            if result != now:
+                merged.append(FileChange(file.path, now, result))
+    if clashes:
+        raise conflict(clashes)
+    return merged
+
+
+def conflict(clashes: list[str], where: str = "your files") -> ConflictError:
+    return ConflictError(f"The change conflicts with {where}: {listed(clashes, most=20)}.")
+
+
+def merge(base: Version | None, ours: Version | None, theirs: Version | None) -> Version | None:
+    """`ours` with the change from `base` to `theirs`."""
+    if ours in (base, theirs):
+        return theirs
+    if ours is None:
+        raise ClashError("deleted or moved since")
+    if base is None:
+        raise ClashError("a different file is already there")
+    if theirs is None:
+        raise ClashError("to be deleted, but changed since")
+    if base.is_link or ours.is_link or theirs.is_link:
+        raise ClashError("a link that both sides changed")
+    flipped = base.mode ^ theirs.mode
+    mode = ours.mode & ~flipped | theirs.mode & flipped
+    return Version(mode, _merge_content(base.content, ours.content, theirs.content))
+
+
+def _merge_content(base: bytes, ours: bytes, theirs: bytes) -> bytes:
+    if ours in (base, theirs):
+        return theirs
+    if theirs == base:
+        return ours
+    if any(b"\0" in content for content in (base, ours, theirs)):
+        raise ClashError("a binary file that both sides changed")
+    with tempfile.TemporaryDirectory() as name:
+        sides = {"ours": ours, "base": base, "theirs": theirs}
+        for side, content in sides.items():
+            Path(name, side).write_bytes(content)
+        git = Git(Path(name), NO_CONFIG | {"GIT_DIR": os.devnull})
+        merged = git.attempt("merge-file", "--stdout", *sides)
+    if merged.returncode != 0:
+        raise ClashError("changed on the same lines")
+    return merged.stdout
+
+
+class Ground:
+    """The files under a root, where a path that leads through a link or a file does not exist."""
+
+    def __init__(self, root: bytes) -> None:
+        self._root = root + b"/"
+        self._modes: dict[bytes, int] = {}
+
+    def read(self, path: bytes) -> Version | None:
+        return files.read(self._root + path) if self._is_reachable(path) else None
+
+    def obstacle(self, path: bytes, deleted: set[bytes]) -> bytes | None:
+        """What would keep a new file from being made at `path`, once `deleted` are gone."""
+        for folder in parents(path):
+            if not stat.S_ISDIR(mode := self._mode(folder)):
+                return folder if mode and folder not in deleted else None
+        if not stat.S_ISDIR(mode := self._mode(path)):
+            return path if mode else None
+        return next((inside for inside in self._files_under(path) if inside not in deleted), None)
+
+    def folders(self, change: Change) -> dict[bytes, int]:
+        """The permissions of each existing folder on the way to the change's paths."""
+        above = {folder for file in change for folder in parents(file.path)}
+        return {
+            folder: stat.S_IMODE(self._mode(folder))
+            for folder in sorted(above)
+            if self._is_reachable(folder + b"/")
+        }
+
+    def _is_reachable(self, path: bytes) -> bool:
+        return all(stat.S_ISDIR(self._mode(folder)) for folder in parents(path))
+
+    def _files_under(self, folder: bytes) -> list[bytes]:
+        paths = [folder + b"/" + name for name in os.listdir(self._root + folder)]
+        return [
+            file
+            for path in paths
+            for file in (self._files_under(path) if stat.S_ISDIR(self._mode(path)) else [path])
+        ]
+
+    def _mode(self, path: bytes) -> int:
+        if path not in self._modes:
+            found = files.status(self._root + path)
+            self._modes[path] = found.st_mode if found else 0
+        return self._modes[path]
