@@ -1,0 +1,144 @@
+"""Carrying a plan on after a command has moved it: to its next closed gate, or its end."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from cleveragents.cli import report, terminal
+from cleveragents.cli.invocation import ExitCode, Invocation
+from cleveragents.cli.progress import Progress
+from cleveragents.cli.questions import Dialogue
+from cleveragents.domain.event import Event
+from cleveragents.domain.plan import Plan, ProcessingState
+from cleveragents.domain.profile import Gate
+from cleveragents.domain.view import view
+from cleveragents.services.app import CleverAgents
+from cleveragents.services.lease import Watcher
+from cleveragents.services.ledger import Transition
+
+FOLLOW_SECONDS = 0.2
+
+
+class Driver(Watcher):
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation, self._app = invocation, invocation.app
+        self._progress = Progress()
+        self._already_shown: str | None = None
+        self._ended_here = False
+
+    def drive(self, move: Callable[[], Plan], *, detach: bool = False) -> ExitCode:
+        """Make the move, run the plan on, and report where it stopped."""
+        plan = self.carry_on(move, detach=detach)
+        self.conclude(plan)
+        return ExitCode.DONE if self._ended_here else exit_code(plan)
+
+    def carry_on(self, move: Callable[[], Plan], *, detach: bool = False) -> Plan:
+        with self._listening():
+            with self._progress.shown():
+                plan = move()
+            if detach:
+                return _in_background(plan)
+            while True:
+                plan = self._work(plan)
+                if not (answered := self._answer(plan)):
+                    return plan
+                plan = answered
+
+    def conclude(self, plan: Plan) -> None:
+        seen = plan.digest is not None and plan.digest == self._already_shown
+        body = () if seen else report.at_gate(plan)
+        lines = [*body, "", report.headline(plan), *report.fault(plan), *report.next_steps(plan)]
+        self._invocation.result(view(plan), lambda: lines)
+        if self._invocation.as_json and plan.fault:
+            terminal.complain(plan.fault.message, plan.fault.hint)
+
+    def output(self, text: str) -> None:
+        self._progress.output(text)
+
+    def question(self, plan: Plan) -> None:
+        if self._invocation.is_interactive:
+            with self._progress.hidden():
+                self._answer(plan)
+
+    def _answer(self, plan: Plan) -> Plan | None:
+        """Ask the open question, unless the person has just left it open."""
+        if not plan.question or not self._invocation.is_interactive:
+            return None
+        if plan.digest == self._already_shown or exit_code(plan) is ExitCode.FAILED:
+            return None
+        self._already_shown = plan.digest
+        answered = Dialogue(self._app, plan).ask()
+        self._ended_here = bool(answered and answered.processing_state is ProcessingState.CANCELLED)
+        return answered
+
+    def _work(self, plan: Plan) -> Plan:
+        if not _is_busy(plan):
+            return plan
+        with self._progress.shown():
+            try:
+                plan = self._app.run(plan.id, self)
+            except KeyboardInterrupt:
+                plan = self._app.recovery.current(plan.id)
+                if not plan.fault:
+                    raise
+                return plan
+            if _is_busy(plan):  # Another process has it.
+                for now, events, output in follow(self._app, plan.id, from_start=False):
+                    self._progress.update(now, events)
+                    self._progress.output(output)
+                    plan = now
+        return plan
+
+    @contextmanager
+    def _listening(self) -> Iterator[None]:
+        def show(transition: Transition) -> None:
+            self._progress.update(transition.plan, transition.events)
+
+        self._app.ledger.listeners.append(show)
+        try:
+            yield
+        finally:
+            self._app.ledger.listeners.remove(show)
+
+
+def follow(
+    app: CleverAgents, plan_id: str, *, from_start: bool
+) -> Iterator[tuple[Plan, list[Event], str]]:
+    """The plan with its new events and output, again and again until it stops."""
+    last_event = 0 if from_start else app.ledger.events(plan_id)[-1].id
+    seen = app.ledger.output(plan_id).total
+    while True:
+        plan = app.recovery.current(plan_id)
+        events, output = app.ledger.events(plan_id, last_event), app.ledger.output(plan_id)
+        yield plan, events, output.since(seen)
+        if not _is_busy(plan):
+            return
+        last_event, seen = events[-1].id if events else last_event, output.total
+        time.sleep(FOLLOW_SECONDS)
+
+
+def exit_code(plan: Plan) -> ExitCode:
+    if plan.fault and plan.waiting_on is not Gate.REVERT:
+        return ExitCode.FAILED
+    if plan.question or plan.paused:
+        return ExitCode.WAITING
+    return ExitCode.FAILED if plan.processing_state is ProcessingState.CANCELLED else ExitCode.DONE
+
+
+def _is_busy(plan: Plan) -> bool:
+    return plan.is_runnable or (plan.is_running and not plan.question)
+
+
+def _in_background(plan: Plan) -> Plan:
+    if plan.is_runnable:
+        subprocess.Popen(
+            # -P keeps the current folder, which is the project's, off the import path.
+            [sys.executable, "-P", "-m", "cleveragents", "work-on", plan.id],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    return plan

@@ -1,0 +1,107 @@
+"""Writing to a terminal. Outside text passes through `paint` or `table`, which keep it text."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TextIO
+
+import click
+
+from cleveragents.domain.words import one_line, visible
+
+STYLES: dict[str, dict[str, Any]] = {
+    "plain": {},
+    "strong": {"bold": True},
+    "dim": {"dim": True},
+    "good": {"fg": "green"},
+    "bad": {"fg": "red"},
+    "warn": {"fg": "yellow"},
+    "name": {"fg": "cyan"},
+}
+Cell = str | tuple[str, str]
+
+
+def is_fancy(stream: TextIO) -> bool:
+    """Whether to colour and redraw: only on a real terminal, and never under NO_COLOR."""
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def paint(text: str, style: str = "plain") -> str:
+    text = visible(text)
+    return click.style(text, **STYLES[style]) if text and style != "plain" else text
+
+
+def say(*lines: str, err: bool = False) -> None:
+    """Print lines that are already painted."""
+    if lines:
+        click.echo("\n".join(lines), err=err, color=is_fancy(sys.stderr if err else sys.stdout))
+
+
+def notice(text: str) -> None:
+    say(paint(f"Note: {text}", "warn"), err=True)
+
+
+def complain(message: str, hint: str | None) -> None:
+    say(paint("Error: ", "bad") + paint(message), *([paint(hint)] if hint else []), err=True)
+
+
+def page(lines: Iterable[str]) -> None:
+    """Print painted lines, through the pager if they overflow a terminal."""
+    every = list(lines)
+    if sys.stdout.isatty() and sys.stdin.isatty() and len(every) > size().lines - 6:
+        os.environ.setdefault("LESS", "FRX")
+        click.echo_via_pager("\n".join(every), color=is_fancy(sys.stdout))
+    else:
+        say(*every)
+
+
+def size() -> os.terminal_size:
+    import shutil
+
+    return shutil.get_terminal_size()
+
+
+def table(rows: Iterable[Sequence[Cell]], headings: Sequence[str] = ()) -> list[str]:
+    """Aligned, painted lines. A cell is text, or text and a style."""
+    head = [[(heading, "dim") for heading in headings]] if headings else []
+    styled = [
+        [(cell, "plain") if isinstance(cell, str) else cell for cell in row]
+        for row in (*head, *rows)
+    ]
+    cells = [[(one_line(text), style) for text, style in row] for row in styled]
+    widths = [max(len(text) for text, _ in column) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(
+            paint(text, style) + " " * (width - len(text))
+            for (text, style), width in zip(row, widths, strict=True)
+        ).rstrip()
+        for row in cells
+    ]
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
+def indented(text: str, style: str = "plain") -> list[str]:
+    return [f"  {paint(line, style)}" for line in text.rstrip().split("\n")]
+
+
+def read_line(prompt: str, *, given_up: Callable[[], bool] = lambda: False) -> str | None:
+    """A line typed after the prompt appeared. None at end of input, or once `given_up()`."""
+    import select
+    import termios
+
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed ahead answers nothing.
+    click.echo(prompt, nl=False, color=is_fancy(sys.stdout))
+    try:
+        while not select.select([sys.stdin], [], [], 0.3)[0]:
+            if given_up():
+                raise EOFError
+        line = os.read(sys.stdin.fileno(), 1 << 16).decode(errors="replace")
+    except (EOFError, KeyboardInterrupt):
+        line = ""
+    if not line.endswith("\n"):
+        click.echo()
+        return None
+    return line.strip()

@@ -1,0 +1,75 @@
+"""Which agent a plan uses."""
+
+import os
+import shutil
+
+import msgspec
+
+from cleveragents.agents.presets import INSTALL_HINTS, PRESETS, program_of
+from cleveragents.agents.registry import plugin_names
+from cleveragents.config.schema import Config
+from cleveragents.domain.agent import AgentKind, AgentSpec
+from cleveragents.domain.errors import UsageError, unknown_name
+
+KEY_EXAMPLES = {
+    "ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5",
+    "OPENAI_API_KEY": "openai:MODEL",
+    "GEMINI_API_KEY": "google:MODEL",
+    "GOOGLE_API_KEY": "google:MODEL",
+    "OPENROUTER_API_KEY": "openrouter:MODEL",
+}
+
+
+def named_agent(name: str, config: Config) -> AgentSpec:
+    """A configured agent, a preset, a plugin or a model. Config overrides a preset key by key."""
+    own, preset = config.agents.get(name), PRESETS.get(name)
+    if own is None and preset is None:
+        if ":" in name:
+            return AgentSpec(model=name)
+        if name in (plugins := plugin_names()):
+            return AgentSpec(name=name, plugin=name)
+        raise unknown_name("agent", name, {*config.agents, *PRESETS, *plugins})
+    fields = msgspec.to_builtins(preset or AgentSpec())
+    if own:
+        kept = {
+            key: value
+            for key, value in fields.items()
+            if not own.kinds or key not in list(AgentKind)
+        }
+        fields = kept | msgspec.to_builtins(own)
+        fields["set_env"] = (preset.set_env if preset else {}) | own.set_env
+    spec = msgspec.convert(fields | {"name": name}, AgentSpec)
+    if len(spec.kinds) != 1:
+        raise UsageError(
+            f"In config.yaml, `agents.{name}` needs exactly one of: {', '.join(AgentKind)}."
+        )
+    return spec
+
+
+def require_installed(spec: AgentSpec) -> None:
+    """Fail before any work if a preset's program is not on this machine."""
+    if spec.name in PRESETS and spec.kind in (AgentKind.COMMAND, AgentKind.ACP):
+        program = program_of(spec)
+        if not shutil.which(program):
+            raise UsageError(f"`{program}` is not on your PATH.", hint=INSTALL_HINTS[spec.name])
+
+
+def installed_presets() -> list[str]:
+    return [name for name, spec in PRESETS.items() if shutil.which(program_of(spec))]
+
+
+def keys_present() -> list[str]:
+    return [name for name in KEY_EXAMPLES if os.environ.get(name)]
+
+
+def no_agent(config: Config) -> UsageError:
+    """The error for a plan with no agent, listing what this machine offers."""
+    offers = [f"--agent {name}" for name in dict.fromkeys([*config.agents, *installed_presets()])]
+    offers += [f"--model {KEY_EXAMPLES[name]}  ({name} is set)" for name in keys_present()]
+    found = "Found here:" if offers else "No agent and no API key was found here. You can use:"
+    offers = offers or [f"--agent {'|'.join(PRESETS)}", "--model PROVIDER:NAME, with its key set"]
+    lines = "".join(f"\n  {offer}" for offer in (*offers, "--command 'any shell command'"))
+    return UsageError(
+        f"No agent is named. {found}{lines}",
+        hint="Add one of those options, or run `cleveragents config set core.agent NAME`.",
+    )

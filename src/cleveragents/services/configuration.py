@@ -1,0 +1,144 @@
+"""A project's configuration, and whether its person trusts it. Such files come with a clone."""
+
+import hashlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cleveragents.config import documents, files
+from cleveragents.config.detect import propose_checks
+from cleveragents.config.files import PROJECT_CONFIG, ConfigFile
+from cleveragents.config.schema import Config
+from cleveragents.domain.errors import UsageError, listed, unknown_name
+from cleveragents.domain.project import Project
+from cleveragents.services.installation import Installation
+from cleveragents.services.profiles import AutomationProfileService
+from cleveragents.services.projects import ProjectService
+
+PROFILE_KEYS = ("core.automation_profile", "core.automation_level", "core.profile_ceiling")
+ONLY_TIGHTEN = (*PROFILE_KEYS, "protected_paths", "forbidden_paths")
+SANDBOX_ON = ("core.sandbox", "auto")
+
+
+class ProjectConfig(NamedTuple):
+    """The project's file, and the configuration that results from it and the user's."""
+
+    file: ConfigFile
+    trusted: bool
+    effective: Config
+
+
+class Setting(NamedTuple):
+    key: str
+    value: Any
+    origin: str
+
+
+class ConfigService:
+    """Reading, setting and trusting configuration."""
+
+    def __init__(
+        self,
+        installation: Installation,
+        projects: ProjectService,
+        profiles: AutomationProfileService,
+    ) -> None:
+        self._installation, self._projects, self._profiles = installation, projects, profiles
+        self._trust = installation.store.trust
+
+    def for_plan(self, project: Project) -> ProjectConfig:
+        """The configuration to run under. An untrusted file may tighten it, and do nothing else."""
+        file = self._project_file(project)
+        trusted = self.is_trusted(project, PROJECT_CONFIG, file.content)
+        if not trusted:
+            values = files.flatten(file.document)
+            risky = [
+                key
+                for key, value in values.items()
+                if key not in ONLY_TIGHTEN and value not in ([], "") and (key, value) != SANDBOX_ON
+            ]
+            if risky:
+                raise untrusted(file.path, risky)
+        user = self._installation.user_config()
+        return ProjectConfig(
+            file, trusted, files.layered(user, file) if trusted else _tightened(user, file)
+        )
+
+    def is_trusted(self, project: Project, path: Path, content: bytes | None) -> bool:
+        """Whether `trust` recorded exactly this content. A file that is absent needs no trust."""
+        return content is None or self._trust.digest(project.key, str(path)) == _digest(content)
+
+    def trust(self, project: Project) -> list[Path]:
+        """Trust the project's config and actions as they are now. Return those files."""
+        root = self._projects.root(project)
+        file = self._project_file(project)
+        contents = {file.path: file.content} if file.content is not None else {}
+        for path in files.action_files(root):
+            contents[path] = documents.read(path)
+            files.parse_action(documents.load(contents[path], path), path)
+        for path, content in contents.items():
+            self._trust.put(project.key, str(path.relative_to(root)), _digest(content))
+        return list(contents)
+
+    def settings(self, project: Project | None) -> list[Setting]:
+        """Every key with its value, and the layer that set it."""
+        user = self._installation.user_config()
+        origins = dict.fromkeys(user.keys, "user")
+        config = user.config
+        if project:
+            file = self._project_file(project)
+            trusted = self.is_trusted(project, PROJECT_CONFIG, file.content)
+            origins |= dict.fromkeys(file.keys, "project" if trusted else "project, untrusted")
+            config = files.layered(user, file)
+        values = files.every_key(config)
+        for key, value in self._installation.settings.core_overrides().items():
+            values[f"core.{key}"], origins[f"core.{key}"] = value, "environment"
+        return [Setting(key, value, origins.get(key, "default")) for key, value in values.items()]
+
+    def get(self, key: str, project: Project | None) -> Setting:
+        settings = {setting.key: setting for setting in self.settings(project)}
+        if key not in settings:
+            raise unknown_name("configuration key", key, settings)
+        return settings[key]
+
+    def set(self, key: str, value: Any, project: Project | None = None) -> Path:
+        """Set a key in the project's file, or with None in the user's. Return the file."""
+        if key in PROFILE_KEYS and value:
+            self._profiles.get_profile(value)
+        file = self._project_file(project) if project else self._installation.user_config()
+        self._save(project, file, files.with_value(file, key, value))
+        return file.path
+
+    def proposed_checks(self, project: Project) -> list[str]:
+        """The checks that the project's file lists, or else those that its other files suggest."""
+        listed_checks = self._project_file(project).config.checks
+        return list(listed_checks) or propose_checks(self._projects.root(project))
+
+    def _save(self, project: Project | None, old: ConfigFile, new: ConfigFile) -> None:
+        files.save(new)
+        if project and self.is_trusted(project, PROJECT_CONFIG, old.content):
+            self._trust.put(project.key, str(PROJECT_CONFIG), _digest(new.content or b""))
+        elif project:
+            self._installation.notice(
+                f"{new.path} is still not trusted. Read it, then run `cleveragents trust`."
+            )
+
+    def _project_file(self, project: Project) -> ConfigFile:
+        return files.read_config(self._projects.root(project) / PROJECT_CONFIG)
+
+
+def untrusted(path: Path, keys: list[str]) -> UsageError:
+    return UsageError(
+        f"{path} sets {listed(f'`{key}`' for key in keys)}, and you have not trusted it as it is "
+        "now. Nothing was run.",
+        hint="Read the file, then run `cleveragents trust`.",
+    )
+
+
+def _tightened(user: ConfigFile, project: ConfigFile) -> Config:
+    """The user's configuration, with only the paths that an untrusted file adds."""
+    kept = {key: value for key, value in project.document.items() if key in ONLY_TIGHTEN}
+    return files.layered(user, project._replace(document=kept))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

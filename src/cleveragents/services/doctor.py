@@ -1,0 +1,90 @@
+"""What works on this machine, and the remedy for what does not."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from cleveragents.agents.presets import INSTALL_HINTS
+from cleveragents.config.settings import Settings
+from cleveragents.domain.errors import CleverAgentsError
+from cleveragents.sandbox.sandbox import sandbox_problem
+from cleveragents.services import agents
+from cleveragents.services.app import CleverAgents
+from cleveragents.workspace.git import Git
+
+OLDEST_GIT = (2, 39)
+
+
+class Finding(Struct, frozen=True):
+    """Only a "broken" part stops every plan."""
+
+    part: str
+    state: Literal["ok", "lacking", "broken"]
+    detail: str
+    remedy: str | None = None
+
+
+def examine(settings: Settings) -> list[Finding]:
+    return [_git(), _sandbox(), _keys(), *_agents(), *_installation(settings)]
+
+
+def _git() -> Finding:
+    remedy = "Install git {}.{} or later.".format(*OLDEST_GIT)
+    try:
+        version = Git(Path("/")).line("version")
+    except CleverAgentsError as error:
+        return Finding("git", "broken", error.message, remedy)
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+        return Finding("git", "broken", version, remedy)
+    return Finding("git", "ok", version)
+
+
+def _sandbox() -> Finding:
+    if problem := sandbox_problem():
+        return Finding(
+            "sandbox",
+            "lacking",
+            f"{problem}, so your commands run unconfined and each of a model's asks first",
+            "On Linux, install the bubblewrap package and allow unprivileged user namespaces.",
+        )
+    return Finding("sandbox", "ok", "bubblewrap ran a command and refused a forbidden write")
+
+
+def _keys() -> Finding:
+    if names := agents.keys_present():
+        return Finding("keys", "ok", f"set: {', '.join(names)}")
+    remedy = "For --model, set ANTHROPIC_API_KEY or OPENAI_API_KEY, or give a local --base-url."
+    return Finding("keys", "lacking", "no provider's key is set", remedy)
+
+
+def _agents() -> list[Finding]:
+    installed = agents.installed_presets()
+    return [
+        Finding(name, "ok", "installed")
+        if name in installed
+        else Finding(name, "lacking", "not installed", hint)
+        for name, hint in INSTALL_HINTS.items()
+    ]
+
+
+def _installation(settings: Settings) -> list[Finding]:
+    try:
+        app = CleverAgents(settings)
+    except CleverAgentsError as error:
+        return [Finding("database", "broken", error.message, error.hint)]
+    with app:
+        return [Finding("database", "ok", app.store.database.description), _config(app)]
+
+
+def _config(app: CleverAgents) -> Finding:
+    try:
+        profile = app.profiles.resolve_profile()
+        if project := app.projects.here():
+            app.config.for_plan(project)
+    except CleverAgentsError as error:
+        return Finding("config", "broken", error.message, error.hint)
+    return Finding(
+        "config", "ok", f"{app.installation.config_path}, default profile {profile.name}"
+    )

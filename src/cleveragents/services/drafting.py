@@ -1,0 +1,202 @@
+"""Making a new plan: settling its agent, profile, checks and limits, which it then keeps."""
+
+import os
+import time
+from collections.abc import Mapping
+from typing import Any, TypedDict
+
+import msgspec
+
+from cleveragents.config.documents import convert
+from cleveragents.config.files import PROJECT_CONFIG
+from cleveragents.config.schema import Config
+from cleveragents.domain.action import Action
+from cleveragents.domain.agent import AgentKind, AgentSpec, Limits
+from cleveragents.domain.errors import UsageError
+from cleveragents.domain.plan import Check, Plan
+from cleveragents.domain.profile import AutomationProfile, Autonomy, ProfileSource
+from cleveragents.domain.project import Destination, Policy
+from cleveragents.services.actions import FoundAction
+from cleveragents.services.configuration import ConfigService, ProjectConfig, untrusted
+from cleveragents.services.installation import Installation
+from cleveragents.services.ledger import ID_LENGTH
+from cleveragents.services.profiles import AutomationProfileService, Layer
+from cleveragents.services.projects import Place, ProjectService
+
+# A task reaches a command in one environment variable, which Linux limits to 128 KiB.
+MAX_TEXT_BYTES = 100_000
+AGENT_OPTIONS = ("command", "agent", "model")
+
+
+class LimitOptions(TypedDict, total=False):
+    """Limits that replace the configured ones."""
+
+    timeout_seconds: float | None
+    max_cost_usd: float | None
+    max_tokens: int | None
+    max_steps: int | None
+    max_change_mb: int | None
+
+
+class PlanOptions(LimitOptions, total=False):
+    """What a caller may choose for a new plan. `checks` add to the project's and the action's."""
+
+    command: str | None
+    agent: str | None
+    model: str | None
+    base_url: str | None
+    api_key_env: str | None
+    automation_profile: str | None
+    automation_level: str | None
+    checks: list[str] | tuple[str, ...]
+    network: bool
+
+
+class Drafter:
+    def __init__(
+        self,
+        installation: Installation,
+        projects: ProjectService,
+        profiles: AutomationProfileService,
+        config: ConfigService,
+    ) -> None:
+        self._installation, self._projects = installation, projects
+        self._profiles, self._config = profiles, config
+
+    def draft(
+        self,
+        found: FoundAction,
+        place: Place,
+        arguments: Mapping[str, str],
+        author: str,
+        options: PlanOptions,
+    ) -> Plan:
+        if unknown := options.keys() - PlanOptions.__optional_keys__:
+            raise UsageError(f"A plan has no option {min(unknown)!r}.")
+        action = found.action
+        risky = [key for key in (*AGENT_OPTIONS, "base_url", "checks") if getattr(action, key)]
+        if risky and found.file and not found.trusted:
+            raise untrusted(found.file, risky)
+        config = self._config.for_plan(place.project)
+        values = action.bind(
+            {name: require_text(name, text, empty=True) for name, text in arguments.items()}
+        )
+        checks = [(command, ".") for command in (*config.effective.checks, *action.checks)]
+        checks += [(command, place.folder) for command in options.get("checks", ())]
+        policy = self._policy(config, network=options.get("network", False))
+        if policy.apply_to is Destination.COMMIT:
+            self._projects.checkout(place.project).require_no_operation()
+        now = time.time()
+        return Plan(
+            id=os.urandom(ID_LENGTH // 2).hex(),
+            project=place.project,
+            folder=place.folder,
+            task=require_text("task", action.task_with(values)),
+            action=action.name or None,
+            arguments=values,
+            agent=_agent(action, options, config.effective),
+            author=author,
+            created_at=now,
+            updated_at=now,
+            autonomy=self._autonomy(found, config, options, policy.ceiling),
+            policy=policy,
+            limits=with_limits(config.effective.limits, options),
+            checks=tuple(
+                Check(require_text("check", text), at) for text, at in dict.fromkeys(checks)
+            ),
+        )
+
+    def _autonomy(
+        self,
+        found: FoundAction,
+        config: ProjectConfig,
+        options: PlanOptions,
+        ceiling: AutomationProfile | None,
+    ) -> Autonomy:
+        core = config.file.config.core
+        return self._profiles.choose(
+            Layer(
+                ProfileSource.PLAN,
+                one_profile(options.get("automation_profile"), options.get("automation_level")),
+            ),
+            Layer(
+                ProfileSource.ACTION,
+                found.action.automation_profile,
+                None if found.trusted else str(found.file),
+            ),
+            Layer(
+                ProfileSource.PROJECT,
+                core.automation_profile or core.automation_level,
+                None if config.trusted else str(PROJECT_CONFIG),
+            ),
+            ceiling=ceiling,
+        )
+
+    def _policy(self, config: ProjectConfig, *, network: bool) -> Policy:
+        own, effective = config.file.config.core, config.effective
+        shared = {
+            name: getattr(effective, name)
+            for name in Policy.__struct_fields__
+            if name in Config.__struct_fields__
+        }
+        ceiling = self._profiles.get_profile(own.profile_ceiling) if own.profile_ceiling else None
+        if patterns := (*effective.protected_paths, *effective.forbidden_paths):
+            from cleveragents.domain.holds import matching
+
+            matching([], patterns)  # A bad pattern is better found before the work than after.
+        return Policy(**shared, network=network, sandbox=own.sandbox, ceiling=ceiling)
+
+
+def one_profile(profile: str | None, level: str | None) -> str | None:
+    if profile and level:
+        raise UsageError("Both a profile and a level were given.", hint="Give one of them.")
+    return profile or level
+
+
+def with_limits(limits: Limits, options: Mapping[str, Any]) -> Limits:
+    names = LimitOptions.__optional_keys__
+    given = {name: value for name in names if (value := options.get(name)) is not None}
+    return convert(msgspec.structs.asdict(limits) | given, Limits, "Limits") if given else limits
+
+
+def require_text(what: str, text: str, *, empty: bool = False) -> str:
+    """Text that can be stored, and passed to a program."""
+    if not isinstance(text, str):
+        raise UsageError(f"The {what} must be text, not {type(text).__name__}.")
+    encoded = text.encode(errors="replace")
+    if not empty and not text.strip():
+        raise UsageError(f"The {what} is empty.", hint="Give it some text.")
+    if "\0" in text or encoded.decode() != text:
+        raise UsageError(f"The {what} has a NUL, or bytes that are not UTF-8.", hint="Remove them.")
+    if len(encoded) > MAX_TEXT_BYTES:
+        raise UsageError(
+            f"The {what} is over the limit of {MAX_TEXT_BYTES:,} bytes.",
+            hint="Put the details in a file of the project, and name that file.",
+        )
+    return text
+
+
+def _agent(action: Action, options: PlanOptions, config: Config) -> AgentSpec:
+    given = {key: value for key in AGENT_OPTIONS if (value := options.get(key)) is not None}
+    if len(given) > 1:
+        raise UsageError("Give only one of --command, --agent and --model.")
+    base_url = options.get("base_url") or (None if given else action.base_url)
+    given = given or {key: value for key in AGENT_OPTIONS if (value := getattr(action, key))}
+    chosen = {key: require_text(key, str(value)) for key, value in given.items()}
+    if "command" in chosen or "model" in chosen:
+        spec = AgentSpec(command=chosen.get("command"), model=chosen.get("model"))
+    else:
+        from cleveragents.services import agents
+
+        if not (name := chosen.get("agent") or config.core.agent):
+            raise agents.no_agent(config)
+        spec = agents.named_agent(name, config)
+        agents.require_installed(spec)
+    if not base_url and not options.get("api_key_env"):
+        return spec
+    if spec.kind is not AgentKind.MODEL:
+        raise UsageError("--base-url and --api-key-env go with a model.", hint="Add --model NAME.")
+    # A key that was configured for one server is never sent to another.
+    return msgspec.structs.replace(
+        spec, base_url=base_url or spec.base_url, api_key_env=options.get("api_key_env")
+    )

@@ -1,0 +1,139 @@
+"""Deciding gates from a plan's profile and the record of people's answers, and adding to it."""
+
+import hashlib
+
+from cleveragents.domain.confidence import Evidence, answer, estimate
+from cleveragents.domain.gate import Confidence, Decision, Step, decide
+from cleveragents.domain.moves import gates
+from cleveragents.domain.plan import Plan
+from cleveragents.domain.profile import AutomationProfile, Gate
+from cleveragents.services.installation import Installation
+from cleveragents.services.ledger import Transition
+from cleveragents.services.profiles import AutomationProfileService
+from cleveragents.store.answers import Record
+
+COMMAND_GATES = (Gate.RUN_COMMAND, Gate.USE_NETWORK)
+
+
+class Gatekeeper:
+    def __init__(self, installation: Installation, profiles: AutomationProfileService) -> None:
+        self._installation, self._profiles = installation, profiles
+        self._answers = installation.store.answers
+
+    def arrive(self, transition: Transition, gate: Gate, *, scored: bool = True) -> Decision:
+        """Bring a plan to a gate that is not a step's. It passes, waits, or is refused."""
+        decision = self.judge(transition.plan, gate, scored=scored)
+        self.meet(transition, decision)
+        return decision
+
+    def meet(self, transition: Transition, decision: Decision, step: Step | None = None) -> None:
+        plan = transition.plan
+        transition.note(autonomy=self._profiles.capped(plan.autonomy, plan.policy.ceiling))
+        transition.make(gates.meet(transition.plan, decision, transition.now, step))
+
+    def profile_in_force(self, plan: Plan) -> AutomationProfile:
+        return self._profiles.capped(plan.autonomy, plan.policy.ceiling).profile
+
+    def judge(self, plan: Plan, gate: Gate, *, scored: bool = True) -> Decision:
+        confidence = self._confidence(plan, gate, None) if scored else None
+        holds = _change_holds(plan) if gate is Gate.SELECT_TOOL and scored else ()
+        return decide(gate, self.profile_in_force(plan).threshold(gate), confidence, holds)
+
+    def judge_step(self, plan: Plan, step: Step) -> Decision:
+        """A step that wants the network runs something too, so it must pass both gates."""
+        if step.gate in COMMAND_GATES and self.asks_every_command(plan):
+            return Decision(step.gate, False, "there is no sandbox, so every command asks", 1)
+        decision = self._judge_step_at(plan, step.gate, step)
+        if decision.passes and step.gate is Gate.USE_NETWORK:
+            command = self._judge_step_at(plan, Gate.RUN_COMMAND, step)
+            return decision if command.passes else command
+        return decision
+
+    def judge_again(self, plan: Plan) -> Decision | None:
+        """What the profile now makes of the open question. Failed checks leave it to a person."""
+        question = plan.question
+        if question is None or (question.gate is Gate.SELECT_TOOL and plan.failed_checks):
+            return None
+        if question.step:
+            return self.judge_step(plan, question.step)
+        return self.judge(plan, question.gate, scored=plan.confidence is not None)
+
+    def asks_every_command(self, plan: Plan) -> bool:
+        """With no sandbox, only the user's own `sandbox: off` lets a model's commands pass."""
+        return not plan.confined and self._installation.core().sandbox != "off"
+
+    def learn(self, plan: Plan, gate: Gate, *, approved: bool) -> None:
+        """Add a person's answer to the record. `plan` is as it was when they answered."""
+        step = plan.question.step if plan.question else None
+        if gate is Gate.SELECT_TOOL:  # An Apply that failed or was reverted earns nothing.
+            self._answers.withdraw_approval(plan.id, gate)
+        for record in _records(plan, gate, step):
+            self._answers.add(record, plan.id, answer(approved, _evidence(plan, gate)))
+
+    def _judge_step_at(self, plan: Plan, gate: Gate, step: Step) -> Decision:
+        threshold = self.profile_in_force(plan).threshold(gate)
+        if gate in plan.granted or (gate is Gate.USE_NETWORK and plan.policy.network):
+            return Decision(gate, True, "a person allowed it for this plan", threshold)
+        if threshold == 0:
+            return decide(gate, threshold, None)
+        confidence = self._confidence(plan, gate, step)
+        holds = _step_holds(plan, step) if confidence else ("the command cannot be parsed",)
+        return decide(gate, threshold, confidence, holds)
+
+    def _confidence(self, plan: Plan, gate: Gate, step: Step | None) -> Confidence | None:
+        """With several records, as a command with several programs has, the weakest counts."""
+        evidence = _evidence(plan, gate)
+        estimates = [
+            estimate(self._answers.here(record), self._answers.elsewhere(record), evidence)
+            for record in _records(plan, gate, step)
+        ]
+        if not estimates:
+            return None
+        weakest = min(estimates, key=lambda each: each.value)
+        return Confidence(weakest.value, min(each.answers for each in estimates), weakest.terms)
+
+
+def _records(plan: Plan, gate: Gate, step: Step | None) -> list[Record]:
+    agent = plan.agent
+    identity = [agent.kind, str(getattr(agent, agent.kind)), agent.base_url or ""]
+    if gate is Gate.SELECT_TOOL and not plan.checks:
+        identity.append("unchecked")
+    programs: tuple[str, ...] = ("",)
+    if step and gate in COMMAND_GATES:
+        from cleveragents.domain.shell import record_keys
+
+        programs = record_keys(step.text) or ()
+    subjects = ("\0".join([*identity, program]).encode() for program in dict.fromkeys(programs))
+    return [
+        Record(hashlib.sha256(subject).hexdigest()[:32], gate, plan.project.key)
+        for subject in subjects
+    ]
+
+
+def _evidence(plan: Plan, gate: Gate) -> Evidence | None:
+    if gate is not Gate.SELECT_TOOL or plan.proposal is None:
+        return None
+    return Evidence(
+        files=plan.proposal.files,
+        checks_passed=not plan.failed_checks if plan.checks else None,
+        repair_rounds=plan.repair_rounds,
+        steps=plan.spend.steps or None,
+        unplanned_paths=len(plan.proposal.unplanned),
+    )
+
+
+def _change_holds(plan: Plan) -> tuple[str, ...]:
+    holds = plan.proposal.holds if plan.proposal else ()
+    # A plain command may go unchecked, on a record of that same command approved unchecked.
+    if plan.checks or plan.agent.is_plain_command:
+        return holds
+    return ("the plan has no checks", *holds)
+
+
+def _step_holds(plan: Plan, step: Step) -> tuple[str, ...]:
+    from cleveragents.domain.holds import DEFAULT_PROTECTED, matching
+
+    protected = (*DEFAULT_PROTECTED, *plan.policy.protected_paths)
+    if step.gate is Gate.EDIT_FILE and matching([step.text], protected):
+        return (f"{step.text} is a protected path",)
+    return ()

@@ -1,0 +1,220 @@
+"""Apply and Revert: whole or not at all, however they are interrupted."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+
+from msgspec.structs import replace
+
+from cleveragents.domain.change import Change, path_text
+from cleveragents.domain.errors import CleverAgentsError, ConflictError, PlanError, listed
+from cleveragents.domain.event import RUNNER, Event, EventKind
+from cleveragents.domain.moves import Move, move
+from cleveragents.domain.moves import landing as moves
+from cleveragents.domain.plan import Fault, Landing, Plan, Selection
+from cleveragents.domain.profile import Gate
+from cleveragents.domain.project import Destination
+from cleveragents.services import verification
+from cleveragents.services.gatekeeper import Gatekeeper
+from cleveragents.services.lease import Lease, Leases, Watcher, fault_of
+from cleveragents.services.ledger import Ledger, LostPlanError
+from cleveragents.services.projects import ProjectService
+from cleveragents.services.routes import ROUTES, ToFiles
+from cleveragents.services.selection import selected
+from cleveragents.services.workbench import Workbench
+from cleveragents.store.store import Store
+
+INTERRUPTED = Fault("The process was killed while it was writing.")
+
+
+class Lander:
+    def __init__(
+        self,
+        store: Store,
+        ledger: Ledger,
+        projects: ProjectService,
+        gatekeeper: Gatekeeper,
+        workbench: Workbench,
+        recover_others: Callable[[], None],
+    ) -> None:
+        self._store, self._ledger, self._projects = store, ledger, projects
+        self._gatekeeper, self._workbench = gatekeeper, workbench
+        self._recover_others = recover_others
+        self._leases = Leases(store, ledger)
+
+    def apply(self, plan: Plan, watcher: Watcher, *, raising: bool) -> Plan:
+        """Land a plan whose Apply has started. On failure it waits at its gate again."""
+        with self._leases.hold(plan, watcher) as lease:
+            error = self._attempt(lease, self._apply)
+            if lease.plan.is_running:
+                self._after_apply(lease)
+        if error and raising:
+            raise error
+        return self._revert_if_due(lease.plan)
+
+    def revert(self, plan_id: str, who: str) -> Plan:
+        with self._leases.hold(self._start_revert(plan_id, who), Watcher()) as lease:
+            if error := self._attempt(lease, partial(self._revert, by_person=True)):
+                raise error
+        return lease.plan
+
+    def recover(self, plan: Plan) -> Plan:
+        """Finish or undo what a dead owner was doing, touching only paths that hold its bytes."""
+
+        def adopt(current: Plan, owner: str) -> Move:
+            if current.owner != plan.owner:
+                raise LostPlanError(f"Plan {plan.id} is already being recovered.")
+            return move(current, Event(EventKind.NOTICE, RUNNER, "Its runner died"), owner=owner)
+
+        with ExitStack() as scope:
+            if plan.journal:
+                scope.enter_context(self._projects.checkout(plan.project).writing())
+            lease = scope.enter_context(
+                self._leases.hold(self._leases.start(plan.id, adopt), Watcher())
+            )
+            if lease.plan.journal:
+                self._settle(lease, INTERRUPTED, may_finish=True)
+            elif not lease.plan.landing:
+                self._give_up(lease, Fault("The process was killed before it wrote anything."))
+            if lease.plan.is_running:
+                unknown = Fault(
+                    "The process was killed. Its last step may not have run to the end."
+                )
+                lease.make(
+                    lambda plan: moves.rest(plan, unknown if plan.policy.after_apply else None)
+                )
+        return lease.plan
+
+    def _attempt(self, lease: Lease, work: Callable[[Lease], None]) -> CleverAgentsError | None:
+        try:
+            work(lease)
+        except LostPlanError:
+            raise
+        except BaseException as error:
+            fault = fault_of(error)
+            if isinstance(error, ConflictError) and not fault.hint and not lease.plan.landing:
+                redo = f"Run `cleveragents retry {lease.plan.id}` to redo the work on your files."
+                fault = replace(fault, hint=redo)
+            if lease.current().journal:
+                with self._projects.checkout(lease.plan.project).writing():
+                    self._settle(lease, fault, may_finish=False)
+            else:
+                self._give_up(lease, fault)
+            if not isinstance(error, CleverAgentsError | OSError):
+                raise
+            if failed := lease.plan.fault:
+                kind = type(error) if isinstance(error, CleverAgentsError) else PlanError
+                return kind(failed.message, hint=failed.hint)
+        return None
+
+    def _apply(self, lease: Lease) -> None:
+        plan = lease.plan
+        selection = plan.selection or Selection()
+        proposed = self._store.changes.get(plan.id, "proposed") if plan.files else []
+        change = selected(proposed, selection)
+        landing = Landing(
+            (selection.to or plan.policy.apply_to) if change else Destination.FILES,
+            paths=tuple(path_text(file.path) for file in change),
+            partial=change != proposed,
+        )
+
+        def recheck(route: ToFiles) -> None:
+            if plan.checks and not selection.skip_checks:
+                verification.recheck(lease, self._workbench, route.result(), proposed, landing)
+
+        self._land(lease, landing, change, recheck)
+
+    def _revert(self, lease: Lease, *, by_person: bool = False) -> None:
+        plan = lease.plan
+        assert plan.landing
+        landing = replace(plan.landing, reverting=True, commit=None)
+        if by_person:
+            with lease.open() as transition:
+                transition.note(fault=None)
+        change = [file.swapped() for file in self._store.changes.get(plan.id, "landed")]
+        self._land(lease, landing, change, lambda route: None)
+        if by_person:
+            with self._store.database.transaction():
+                self._gatekeeper.learn(plan, Gate.SELECT_TOOL, approved=False)
+
+    def _land(
+        self, lease: Lease, landing: Landing, change: Change, verify: Callable[[ToFiles], None]
+    ) -> None:
+        if not landing.paths:
+            self._conclude(lease, landing)
+            return
+        checkout = self._projects.checkout(lease.plan.project)
+        with checkout.landing_turn(), ExitStack() as scope:
+            self._recover_others()
+            route = ROUTES[landing.to](checkout, lease.plan, landing, scope)
+            route.prepare(change)
+            verify(route)
+            with checkout.writing():
+                route.write(partial(self._intend, lease))
+                self._conclude(lease, route.landing)
+
+    def _intend(self, lease: Lease, landing: Landing, journal: Change | None) -> None:
+        with lease.open() as transition:
+            transition.note(journal=landing)
+            if journal is not None:
+                self._store.changes.put(lease.plan.id, "journal", journal)
+
+    def _conclude(self, lease: Lease, landing: Landing) -> None:
+        with lease.open() as transition:
+            plan = transition.plan
+            if landing.reverting:
+                self._store.changes.delete(plan.id, "journal")
+                transition.make(moves.reverted(plan))
+                return
+            self._store.changes.keep_journal_as_landed(plan.id)
+            transition.make(moves.landed(plan, landing))
+            if not (plan.policy.after_apply and landing.paths and not landing.branch):
+                transition.make(moves.rest(transition.plan))
+
+    def _settle(self, lease: Lease, fault: Fault, *, may_finish: bool) -> None:
+        plan = lease.plan
+        assert plan.journal
+        with ExitStack() as scope:
+            route = ROUTES[plan.journal.to](
+                self._projects.checkout(plan.project), plan, plan.journal, scope
+            )
+            settled = route.settle(
+                self._store.changes.get(plan.id, "journal"), may_finish=may_finish
+            )
+        if settled.whole:
+            self._conclude(lease, plan.journal)
+        else:
+            self._give_up(lease, fault, settled.edited)
+
+    def _give_up(self, lease: Lease, fault: Fault, edited: tuple[str, ...] = ()) -> None:
+        with lease.open() as transition:
+            plan = transition.plan
+            outcome = f"Nothing was {'reverted' if plan.landing else 'applied'}."
+            if edited:
+                outcome += f" Edited meanwhile, and left alone: {listed(edited)}."
+            separator = "\n" if "\n" in fault.message else " "
+            fault = replace(fault, message=fault.message + separator + outcome)
+            self._store.changes.delete(plan.id, "journal")
+            if plan.landing:
+                transition.make(moves.rest(plan, fault))
+            else:
+                transition.make(moves.return_to_gate(plan, fault, transition.now))
+
+    def _after_apply(self, lease: Lease) -> None:
+        fault = verification.after_apply(lease, self._projects.root(lease.plan.project))
+        with lease.open() as transition:
+            transition.make(moves.rest(transition.plan, fault))
+            if fault:
+                self._gatekeeper.arrive(transition, Gate.REVERT)
+
+    def _revert_if_due(self, plan: Plan) -> Plan:
+        """Revert a plan whose profile has just passed the revert gate."""
+        if not (plan.decision and plan.decision.gate is Gate.REVERT and plan.decision.passes):
+            return plan
+        started = self._start_revert(plan.id, f"profile {plan.automation_profile}")
+        with self._leases.hold(started, Watcher()) as lease:
+            self._attempt(lease, self._revert)
+        return lease.plan
+
+    def _start_revert(self, plan_id: str, who: str) -> Plan:
+        return self._leases.start(plan_id, lambda plan, owner: moves.start_revert(plan, who, owner))

@@ -1,0 +1,63 @@
+"""Noticing that a plan's runner has died, and leaving the plan in a state that says so."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from cleveragents.domain.agent import AgentKind
+from cleveragents.domain.errors import CleverAgentsError
+from cleveragents.domain.plan import Fault, Phase, Plan
+from cleveragents.services.installation import Installation
+from cleveragents.services.ledger import Ledger, LostPlanError
+
+if TYPE_CHECKING:
+    from cleveragents.services.lander import Lander
+
+
+class Recovery:
+    def __init__(
+        self, installation: Installation, ledger: Ledger, lander: Callable[[], "Lander"]
+    ) -> None:
+        self._installation, self._ledger, self._lander = installation, ledger, lander
+        self._owners = installation.store.owners
+
+    def sweep(self) -> None:
+        """Recover every plan whose runner on this machine is gone."""
+        for plan_id, owner in self._installation.store.plans.owners():
+            if self._owners.is_dead(owner):
+                self.current(plan_id)
+
+    def current(self, plan_id: str) -> Plan:
+        """The plan, recovered first if it needs to be."""
+        plan = self._ledger.get(plan_id)
+        return self.recover(plan) if plan.owner and self._owners.is_dead(plan.owner) else plan
+
+    def recover(self, plan: Plan) -> Plan:
+        """Take a plan from its owner, whose later writes are refused from here on."""
+        with suppress(LostPlanError):
+            if plan.phase is Phase.APPLY:
+                self._recover_landing(plan)
+            else:
+                self._recover_work(plan)
+        return self._ledger.get(plan.id)
+
+    def _recover_work(self, plan: Plan) -> None:
+        from cleveragents.domain.moves import work
+
+        resumable = plan.agent.kind is not AgentKind.COMMAND
+        with self._ledger.open(plan.id, plan.owner) as transition:
+            if transition.plan.question:  # It was only waiting, which needs no process.
+                transition.make(work.suspend(transition.plan))
+            else:
+                fault = Fault("Its runner was killed or interrupted.", keeps_work=resumable)
+                transition.make(work.fail(transition.plan, fault))
+
+    def _recover_landing(self, plan: Plan) -> None:
+        try:
+            recovered = self._lander().recover(plan)
+            outcome = recovered.error or f"It is now {recovered.processing_state}."
+        except LostPlanError:
+            raise
+        except (CleverAgentsError, OSError) as error:
+            outcome = f"It cannot be put right yet, and the next command will try again: {error}"
+        self._installation.notice(f"Plan {plan.id} was interrupted as it landed. {outcome}")

@@ -1,0 +1,172 @@
+"""The ways of landing a change: in the files, as a commit, or on a new branch.
+
+Each route first prepares, away from the checkout, and then records its intent and writes. Given
+that intent, `settle` makes whatever an interrupted write left either whole or undone.
+"""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from cleveragents.domain.change import Change, path_text
+from cleveragents.domain.errors import ConflictError, PlanError
+from cleveragents.domain.plan import Landing, Plan
+from cleveragents.domain.project import Destination
+from cleveragents.workspace import commits
+from cleveragents.workspace.checkout import Checkout
+from cleveragents.workspace.files import Versions
+from cleveragents.workspace.merge import Ground, merge_into
+from cleveragents.workspace.writer import Writer
+
+TRAILER = "CleverAgents-Plan"
+SUBJECT_CHARS = 72
+
+Intend = Callable[[Landing, Change | None], None]
+
+
+class Settled(NamedTuple):
+    """Whether the write stands, and the paths that were edited since, which were left alone."""
+
+    whole: bool
+    edited: tuple[str, ...] = ()
+
+
+class ToFiles:
+    """`landing` is what to do. What `prepare` opens stays open until `scope` closes."""
+
+    def __init__(self, checkout: Checkout, plan: Plan, landing: Landing, scope: ExitStack) -> None:
+        self._checkout, self._plan, self._scope = checkout, plan, scope
+        self.landing = landing
+        self._merged: Change = []
+
+    def prepare(self, change: Change) -> None:
+        with self._checkout.reading():
+            self._merged = merge_into(self._checkout.path, change)
+        if not self.landing.reverting:
+            folders = Ground(self._checkout.path).folders(self._merged)
+            self.landing = replace(self.landing, folders=tuple(folders.items()))
+
+    def result(self) -> Versions:
+        """What to lay over a copy of the checkout to see the outcome."""
+        return {file.path: file.after for file in self._merged}
+
+    def write(self, intend: Intend) -> None:
+        intend(self.landing, self._merged)
+        self._writer().write(self._merged, restoring=self.landing.reverting)
+
+    def settle(self, journal: Change, *, may_finish: bool) -> Settled:
+        writer = self._writer()
+        progress = writer.settle(journal)
+        if may_finish and progress.reached_end:
+            writer.finish(journal, restoring=self.landing.reverting)
+            return Settled(whole=True)
+        writer.undo(progress)
+        return Settled(False, tuple(path_text(file.path) for file in progress.edited))
+
+    def _writer(self) -> Writer:
+        return Writer(self._checkout.path, self._plan.id, dict(self.landing.folders))
+
+
+class ToCommit(ToFiles):
+    """The files, and then a commit of the change alone. It stands once HEAD has moved."""
+
+    def prepare(self, change: Change) -> None:
+        checkout = self._checkout
+        checkout.require_no_operation()
+        super().prepare(change)
+        self._draft = self._scope.enter_context(commits.drafting(checkout, checkout.head()))
+        try:
+            if not self.landing.reverting:
+                self._draft.add(change)
+            elif self._plan.landing and (commit := self._plan.landing.commit):
+                self._draft.undo(commit)
+        except ConflictError as error:
+            if self.landing.reverting:
+                raise
+            hint = "It builds on work that is not committed. Commit that, or use `--to files`."
+            raise ConflictError(error.message, hint=hint) from None
+
+    def write(self, intend: Intend) -> None:
+        super().write(intend)
+        if self._draft.is_empty:
+            return
+        message = commit_message(self._plan, reverting=self.landing.reverting)
+        commit = self._draft.commit(message, hooks=True)
+        self.landing = replace(self.landing, commit=commit)
+        intend(self.landing, None)
+        commits.advance_head(self._checkout, commit, self._draft.parent, message)
+
+    def settle(self, journal: Change, *, may_finish: bool) -> Settled:
+        commit = self.landing.commit
+        if commit and commits.contains(self._checkout, "HEAD", commit):
+            commits.catch_up_index(self._checkout, commit)
+            return Settled(whole=True)
+        return super().settle(journal, may_finish=False)
+
+
+class ToBranch(ToFiles):
+    """A commit on a new branch from HEAD. The checkout is not touched, so no hook runs."""
+
+    def prepare(self, change: Change) -> None:
+        checkout = self._checkout
+        self.landing = replace(self.landing, branch=f"cleveragents/{self._plan.id}")
+        if self.landing.reverting:
+            self._require_deletable()
+            return
+        self._draft = self._scope.enter_context(commits.drafting(checkout, checkout.head()))
+        self._draft.add(change)
+
+    def result(self) -> Versions:
+        return self._draft.unlike_checkout()
+
+    def write(self, intend: Intend) -> None:
+        git = self._checkout.git
+        if self.landing.reverting:
+            intend(self.landing, [])
+            if tip := self._tip():
+                git("update-ref", "-d", self._ref, tip)
+            return
+        commit = self._draft.commit(commit_message(self._plan), hooks=False)
+        self.landing = replace(self.landing, commit=commit)
+        intend(self.landing, [])
+        git("update-ref", "-m", f"plan {self._plan.id}", self._ref, commit, "")
+
+    def settle(self, journal: Change, *, may_finish: bool) -> Settled:
+        if self.landing.reverting:
+            return Settled(whole=not self._tip())
+        return Settled(commits.contains(self._checkout, self._ref, self.landing.commit or ""))
+
+    @property
+    def _ref(self) -> str:
+        return f"refs/heads/{self.landing.branch}"
+
+    def _tip(self) -> str:
+        return self._checkout.git.line("rev-parse", "-q", "--verify", self._ref, ok=(0, 1))
+
+    def _require_deletable(self) -> None:
+        checkout, commit = self._checkout, self._plan.landing and self._plan.landing.commit
+        in_use = checkout.git.line("for-each-ref", "--format=%(worktreepath)", self._ref)
+        if (
+            in_use
+            or self._tip() not in ("", commit)
+            or commits.contains(checkout, "HEAD", commit or "")
+        ):
+            raise PlanError(
+                f"Branch {self.landing.branch} has been checked out, built on or merged.",
+                hint=f"Undo its commit with `git revert {commit}`.",
+            )
+
+
+ROUTES = {Destination.FILES: ToFiles, Destination.COMMIT: ToCommit, Destination.BRANCH: ToBranch}
+
+
+def commit_message(plan: Plan, *, reverting: bool = False) -> str:
+    title = plan.title
+    subject = title if len(title) <= SUBJECT_CHARS else f"{title[: SUBJECT_CHARS - 3]}..."
+    if reverting:
+        subject, body = f'Revert "{subject}"', ""
+    else:
+        body = plan.task.strip().removeprefix(subject).strip()
+    return "\n\n".join(filter(None, (subject, body, f"{TRAILER}: {plan.id}"))) + "\n"

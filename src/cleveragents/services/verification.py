@@ -1,0 +1,61 @@
+"""The commands around Apply: the checks once more before it, and `after_apply` after it."""
+
+import os
+from pathlib import Path
+
+from cleveragents.domain.change import Change
+from cleveragents.domain.errors import PlanError
+from cleveragents.domain.event import RUNNER, Event, EventKind
+from cleveragents.domain.plan import Fault, Landing
+from cleveragents.sandbox import process
+from cleveragents.services.lease import Lease
+from cleveragents.services.workbench import Workbench
+from cleveragents.workspace import git
+from cleveragents.workspace.files import Versions
+
+OUTPUT_CHARS = 2000
+
+
+def recheck(
+    lease: Lease, workbench: Workbench, result: Versions, proposed: Change, landing: Landing
+) -> None:
+    """Raise unless the checks pass on what would land. They run only if they have not seen it."""
+    plan = lease.plan
+    assert plan.proposal
+    moved = any(result.get(file.path, file.after) != file.after for file in proposed)
+    if plan.policy.recheck == "touched" and not moved and not landing.partial:
+        return
+    with workbench.fresh(plan) as workspace:
+        if workspace.fingerprint(result) == plan.proposal.checked_tree:
+            return
+        with lease.open() as transition:
+            notice = "What would land is not what the checks saw, so they run again"
+            transition.events.append(Event(EventKind.NOTICE, RUNNER, notice))
+        workbench.set_up(lease, workspace)
+        workspace.put(result)
+        checks = workbench.run_checks(lease, workspace)
+    for check in checks:
+        if not check.passed:
+            raise PlanError(
+                f"The check `{check.command}` fails on what would land.\n"
+                f"{check.output[-OUTPUT_CHARS:]}".strip(),
+                hint=f"Run `cleveragents retry {plan.id}` to redo the work on your current files, "
+                "or `apply --skip-checks`.",
+            )
+
+
+def after_apply(lease: Lease, root: Path) -> Fault | None:
+    """Run the project's commands in the real checkout, as the person. Return the first failure."""
+    secrets = process.secrets_in(os.environ)
+    for command in lease.plan.policy.after_apply:
+        lease.output(f"$ {command}\n")
+        outcome = process.run(
+            process.Launch(["/bin/sh", "-c", command], root, git.environment(), secrets),
+            timeout_seconds=lease.plan.limits.timeout_seconds,
+            on_output=lease.output,
+            should_stop=lease.should_stop,
+        )
+        if outcome.exit_code != 0:
+            failure = f"After Apply, `{command}` {outcome.ending}."
+            return Fault(f"{failure}\n{outcome.output[-OUTPUT_CHARS:]}".strip())
+    return None

@@ -1,0 +1,151 @@
+"""Giving a plan a workspace and a sandbox, and running its checks there."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cleveragents.domain.errors import CleverAgentsError, ConflictError
+from cleveragents.domain.event import RUNNER, Event, EventKind
+from cleveragents.domain.plan import Check, Plan, ProcessingState
+from cleveragents.sandbox.layout import Access, Layout
+from cleveragents.sandbox.process import Outcome
+from cleveragents.sandbox.sandbox import Sandbox, sandbox_problem
+from cleveragents.services.installation import Installation
+from cleveragents.services.lease import Lease
+from cleveragents.services.projects import ProjectService
+from cleveragents.workspace.merge import merge_into
+from cleveragents.workspace.pool import Need, Pool
+from cleveragents.workspace.workspace import Workspace
+
+PASSED_OUTPUT_CHARS, FAILED_OUTPUT_CHARS = 1_000, 12_000
+
+
+class Workbench:
+    def __init__(self, installation: Installation, projects: ProjectService) -> None:
+        self._installation, self._projects = installation, projects
+        self._store = installation.store
+        self.pool = Pool(installation.folder / "workspaces", self._need)
+
+    @contextmanager
+    def fresh(self, plan: Plan, claim: str = "") -> Iterator[Workspace]:
+        """A copy of the project's files as they are now."""
+        with self.pool.take(self._projects.checkout(plan.project), claim) as workspace:
+            workspace.refresh(self._installation.folder)
+            yield workspace
+
+    @contextmanager
+    def for_execute(self, lease: Lease) -> Iterator[Workspace]:
+        """The workspace that the plan left, or else a fresh one with its work so far laid in."""
+        plan = lease.plan
+        checkout = self._projects.checkout(plan.project)
+        with self.pool.claimed(checkout, plan.workspace_claim) as workspace:
+            # A new name for each use, so that a copy left on another machine is never resumed.
+            claim = f"{plan.id}:{os.urandom(4).hex()}"
+            if workspace:
+                self.pool.rename_claim(workspace, claim)
+                self._claim(lease, claim)
+                yield workspace
+                return
+        with self.fresh(plan, claim) as workspace:
+            self.set_up(lease, workspace)
+            self._carry_work(plan, workspace)
+            self._claim(lease, claim)
+            yield workspace
+
+    def sandbox(self, lease: Lease, workspace: Workspace, *, writable: bool = True) -> Sandbox:
+        """The plan's sandbox. The plan records it if there is none."""
+        plan, snapshot = lease.plan, workspace.snapshot
+        switched_off = "off" in (self._installation.core().sandbox, plan.policy.sandbox)
+        problem = "the sandbox is switched off" if switched_off else sandbox_problem()
+        if plan.confined is None or plan.confined != (problem is None):
+            with lease.open() as transition:
+                transition.note(confined=problem is None)
+                if problem:
+                    notice = f"Running unconfined: {problem}"
+                    transition.events.append(Event(EventKind.NOTICE, RUNNER, notice))
+        layout = Layout(
+            tree=workspace.tree,
+            checkout=workspace.checkout.root,
+            scratch=workspace.scratch,
+            folder=plan.folder,
+            dependencies=tuple(map(os.fsdecode, snapshot.dependencies)),
+            borrowed=tuple((Path(real), Path(seen)) for real, seen in snapshot.borrowed),
+            hidden=(self._installation.folder, self._installation.config_path.parent),
+            mounts=tuple(Path(mount).expanduser().resolve() for mount in plan.policy.mounts),
+        )
+        return Sandbox(layout, confined=problem is None, writable=writable, env=plan.policy.env)
+
+    def set_up(self, lease: Lease, workspace: Workspace) -> None:
+        policy = lease.plan.policy
+        if not policy.setup:
+            return
+        outcome = self._run(lease, workspace, policy.setup, ".", network=policy.setup_network)
+        if outcome.exit_code != 0:
+            raise CleverAgentsError(
+                f"The setup command `{policy.setup}` {outcome.ending}.\n"
+                f"{outcome.output[-2000:]}".strip(),
+                hint=None
+                if policy.setup_network
+                else "If it downloads, set `setup_network: true`.",
+            )
+        workspace.adopt_setup()
+
+    def run_checks(self, lease: Lease, workspace: Workspace) -> tuple[Check, ...]:
+        return tuple(self._check(lease, workspace, check) for check in lease.plan.checks)
+
+    def _check(self, lease: Lease, workspace: Workspace, check: Check) -> Check:
+        began = time.monotonic()
+        outcome = self._run(lease, workspace, check.command, check.folder, network=False)
+        seconds = round(time.monotonic() - began, 2)
+        passed = outcome.exit_code == 0
+        verdict = "passed" if passed else f"failed: it {outcome.ending}"
+        with lease.open() as transition:
+            message = f"Check `{check.command}` {verdict} ({seconds:.1f}s)"
+            transition.events.append(Event(EventKind.CHECKED, RUNNER, message))
+        output = outcome.output + (f"\n[{outcome.ending}]" if outcome.timed_out else "")
+        kept = PASSED_OUTPUT_CHARS if passed else FAILED_OUTPUT_CHARS
+        return Check(check.command, check.folder, passed, output[-kept:], seconds)
+
+    def _run(
+        self, lease: Lease, workspace: Workspace, command: str, folder: str, *, network: bool
+    ) -> Outcome:
+        lease.output(f"$ {command}\n")
+        outcome = (
+            self.sandbox(lease, workspace)
+            .starting_in(folder)
+            .run(
+                command,
+                timeout_seconds=lease.plan.limits.timeout_seconds,
+                access=Access(network=network or lease.plan.policy.network),
+                on_output=lease.output,
+                should_stop=lease.should_stop,
+            )
+        )
+        lease.raise_if_stopped()
+        return outcome
+
+    def _carry_work(self, plan: Plan, workspace: Workspace) -> None:
+        if not plan.files:
+            return
+        try:
+            work = merge_into(
+                os.fsencode(workspace.tree), self._store.changes.get(plan.id, "proposed")
+            )
+        except ConflictError as error:
+            hint = f"Run `cleveragents retry {plan.id} --fresh` to redo the work on them."
+            raise ConflictError(error.message, hint=hint) from None
+        workspace.put({file.path: file.after for file in work})
+
+    def _claim(self, lease: Lease, claim: str) -> None:
+        with lease.open() as transition:
+            transition.note(workspace_claim=claim)
+
+    def _need(self, claim: str) -> Need:
+        plan = self._store.plans.get(claim.partition(":")[0])
+        if plan is None or plan.is_terminal or plan.workspace_claim != claim:
+            return Need.NONE
+        if plan.processing_state is ProcessingState.ERRORED:
+            return Need.ONLY_COPY if plan.fault and plan.fault.keeps_work else Need.NONE
+        return Need.ONLY_COPY if plan.is_running else Need.CONVENIENT
