@@ -1,4 +1,4 @@
-"""The loop: ask the model, make its moves one by one, and save the place after each."""
+"""The loop: ask the model, carry out its calls one by one, and save the place after each."""
 
 import os
 
@@ -10,11 +10,12 @@ from cleveragents.agents.job import Job
 from cleveragents.agents.model import context, prompts
 from cleveragents.agents.model.connection import Connection, OverflowedError, connected
 from cleveragents.agents.model.files import ToolError
-from cleveragents.agents.model.memory import Memory, Phase
+from cleveragents.agents.model.memory import Memory
 from cleveragents.agents.model.providers import keys_in_reach
-from cleveragents.agents.model.tools import Move, Tools, definitions
+from cleveragents.agents.model.tools import Prepared, Tools, definitions
 from cleveragents.domain.agent import Strategy
 from cleveragents.domain.errors import AgentError
+from cleveragents.domain.plan import Phase
 from cleveragents.sandbox.process import redact
 
 MOST_REMINDERS = 2
@@ -31,7 +32,7 @@ class ModelAgent:
 
     def strategize(self, job: Job) -> Strategy | None:
         with connected(job) as connection:
-            loop = _Loop(job, connection, "strategize")
+            loop = _Loop(job, connection, Phase.STRATEGIZE)
             for _ in range(1 + MOST_REMINDERS):
                 if not isinstance(result := loop.run(), str):
                     return result
@@ -44,7 +45,7 @@ class ModelAgent:
 
     def execute(self, job: Job) -> str | None:
         with connected(job) as connection:
-            loop = _Loop(job, connection, "execute")
+            loop = _Loop(job, connection, Phase.EXECUTE)
             if not isinstance(report := loop.run(), str):
                 return None
             loop.finish()
@@ -63,7 +64,7 @@ class _Loop:
         self._window = connection.window_tokens
         self._result_chars = context.result_chars(self._window)
         self._tools = Tools(
-            job, strategizing=phase == "strategize", result_chars=self._result_chars
+            job, strategizing=phase is Phase.STRATEGIZE, result_chars=self._result_chars
         )
         self._open(phase)
 
@@ -75,11 +76,11 @@ class _Loop:
             if (call := self._memory.next_call) is None:
                 if not self._ask_model():
                     return None
-            elif (move := self._prepare(call)).strategy:
-                self._answer(call, move.make())
-                self.finish(move)
-                return move.strategy
-            elif not self._make(call, move):
+            elif (prepared := self._prepare(call)).strategy:
+                self._answer(call, prepared.carry_out())
+                self.finish(prepared)
+                return prepared.strategy
+            elif not self._take(call, prepared):
                 return None
         return words
 
@@ -89,9 +90,9 @@ class _Loop:
             self._answer(call, prompts.NOT_RUN)
         self._memory.tell(self._safe(text))
 
-    def finish(self, last_move: Move | None = None) -> None:
+    def finish(self, last_call: Prepared | None = None) -> None:
         self._memory.place.finished = True
-        self._save(last_move)
+        self._save(last_call)
 
     def _open(self, phase: Phase) -> None:
         """Say whatever is new. If that is lost unsaved, the next start says the same."""
@@ -104,8 +105,8 @@ class _Loop:
         for message in unread:
             self.tell(context.clipped(message, self._result_chars))
         if place.phase != phase:
-            self.tell(prompts.STRATEGIZE if phase == "strategize" else prompts.execute(job))
-        elif place.finished and phase == "strategize":
+            self.tell(prompts.STRATEGIZE if phase is Phase.STRATEGIZE else prompts.execute(job))
+        elif place.finished and phase is Phase.STRATEGIZE:
             self.tell(prompts.PROPOSE_AGAIN)
         elif place.finished and not unread:
             self.tell(prompts.EXECUTE_AGAIN)
@@ -130,34 +131,34 @@ class _Loop:
             self._save()
         return response is not None
 
-    def _prepare(self, call: ToolCallPart) -> Move:
+    def _prepare(self, call: ToolCallPart) -> Prepared:
         try:
             return self._tools.prepare(call)
         except MISTAKES as error:
             mistake = _explained(error)
-            return Move(f"{call.tool_name}: {mistake}", lambda: mistake)
+            return Prepared(f"{call.tool_name}: {mistake}", lambda: mistake)
 
-    def _make(self, call: ToolCallPart, move: Move) -> bool:
-        """Make a move if its gate allows, and count it once. False if the plan must wait."""
-        reply = self._supervisor.ask(move.step) if move.step else None
+    def _take(self, call: ToolCallPart, prepared: Prepared) -> bool:
+        """Carry out a call if its gate allows, and count it once. False if the plan must wait."""
+        reply = self._supervisor.ask(prepared.step) if prepared.step else None
         if reply is None:
-            self._answer(call, _result_of(move))
-            self._save(move)
+            self._answer(call, _result_of(prepared))
+            self._save(prepared)
         elif reply.verdict == "yes":
             self._memory.place.acting = True
-            self._save(move)
-            self._answer(call, _result_of(move))
+            self._save(prepared)
+            self._answer(call, _result_of(prepared))
             self._save()
         elif reply.verdict == "no":
             self._answer(call, prompts.refusal(reply.reason))
-            self._save(move._replace(description=f"refused: {move.description}"))
+            self._save(prepared._replace(description=f"refused: {prepared.description}"))
         return reply is None or reply.verdict != "wait"
 
     def _answer(self, call: ToolCallPart, result: str) -> None:
         self._memory.answer(call, context.clipped(self._safe(result), self._result_chars))
 
-    def _save(self, move: Move | None = None) -> None:
-        step = _one_line(self._safe(move.description)) if move else None
+    def _save(self, prepared: Prepared | None = None) -> None:
+        step = _one_line(self._safe(prepared.description)) if prepared else None
         self._supervisor.record(step=step, memory=self._memory.encode())
 
     def _safe(self, text: str) -> str:
@@ -165,9 +166,9 @@ class _Loop:
         return redact(text, self._keys).encode(errors="replace").decode()
 
 
-def _result_of(move: Move) -> str:
+def _result_of(prepared: Prepared) -> str:
     try:
-        return move.make()
+        return prepared.carry_out()
     except MISTAKES as error:
         return _explained(error)
 

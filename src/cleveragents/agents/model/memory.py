@@ -17,8 +17,7 @@ from pydantic_ai.messages import (
 )
 
 from cleveragents.domain.errors import AgentError
-
-Phase = Literal["strategize", "execute"]
+from cleveragents.domain.plan import Phase
 
 
 class Place(Struct):

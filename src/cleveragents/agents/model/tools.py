@@ -1,4 +1,4 @@
-"""What a model can do. A call is first turned into a move, which has no effect until it is made."""
+"""What a model can do. A call is first prepared, which has no effect, and then carried out."""
 
 from collections.abc import Callable
 from pathlib import PurePosixPath
@@ -77,11 +77,11 @@ TOOLS: dict[str, type[Call]] = {
 }
 
 
-class Move(NamedTuple):
-    """A call that is ready. One with a `step` has an effect, and must pass that gate first."""
+class Prepared(NamedTuple):
+    """A tool call that is ready. One with a `step` has an effect, and must pass that gate first."""
 
     description: str
-    make: Callable[[], str]
+    carry_out: Callable[[], str]
     step: Step | None = None
     strategy: Strategy | None = None
 
@@ -114,14 +114,14 @@ class Tools:
         self._job, self._strategizing, self._result_chars = job, strategizing, result_chars
         self.files = Files(job.sandbox, job.private_paths)
 
-    def prepare(self, call: ToolCallPart) -> Move:
+    def prepare(self, call: ToolCallPart) -> Prepared:
         """The same call on the same files gives an equal step, which an approval relies on."""
         match _parsed(call):
             case Read() as read:
-                return Move(f"read {read.path}", lambda: self._read(read))
+                return Prepared(f"read {read.path}", lambda: self._read(read))
             case Search(pattern, given, glob):
                 path, should_stop = self.files.resolve(given), self._job.supervisor.should_stop
-                return Move(
+                return Prepared(
                     f"search {path} for {pattern}" if pattern else f"list {path}",
                     lambda: search(self.files, pattern, path, glob, should_stop),
                 )
@@ -159,23 +159,23 @@ class Tools:
             raise ToolError(f"{dependency} holds installed packages and is read-only.")
         return path
 
-    def _change(self, path: PurePosixPath, before: bytes | None, after: bytes) -> Move:
+    def _change(self, path: PurePosixPath, before: bytes | None, after: bytes) -> Prepared:
         if after == before:
             raise ToolError("That changes nothing.")
 
-        def make() -> str:
+        def carry_out() -> str:
             self.files.write(path, after)
             return "Done."
 
         step = Step(Gate.EDIT_FILE, str(path), splice.diff(str(path), before, after))
-        return Move(f"{'create' if before is None else 'edit'} {path}", make, step)
+        return Prepared(f"{'create' if before is None else 'edit'} {path}", carry_out, step)
 
-    def _command(self, run: Run) -> Move:
+    def _command(self, run: Run) -> Prepared:
         job, supervisor = self._job, self._job.supervisor
         if len(run.command) > LONGEST_COMMAND_CHARS or "\0" in run.command:
             raise ToolError("The command is too long or holds a NUL. Write it to a file.")
 
-        def make() -> str:
+        def carry_out() -> str:
             outcome = job.sandbox.run(
                 run.command,
                 timeout_seconds=min(run.seconds, supervisor.seconds_left()),
@@ -186,9 +186,9 @@ class Tools:
             return f"{outcome.output}[The command {outcome.ending}.]"
 
         gate = Gate.USE_NETWORK if run.network and not job.network else Gate.RUN_COMMAND
-        return Move(f"run {run.command}", make, Step(gate, run.command))
+        return Prepared(f"run {run.command}", carry_out, Step(gate, run.command))
 
-    def _proposal(self, proposal: Propose) -> Move:
+    def _proposal(self, proposal: Propose) -> Prepared:
         if not self._strategizing:
             raise ToolError("The strategy is already approved. Carry it out.")
         if not proposal.summary.strip():
@@ -196,7 +196,7 @@ class Tools:
         root = f"{self._job.sandbox.root}/"
         paths = tuple(path.removeprefix(root).removeprefix("./") for path in proposal.paths)
         strategy = Strategy(proposal.summary, proposal.steps, paths, proposal.risks)
-        return Move("propose a strategy", lambda: "Submitted.", strategy=strategy)
+        return Prepared("propose a strategy", lambda: "Submitted.", strategy=strategy)
 
 
 def _parsed(call: ToolCallPart) -> Call:

@@ -1,0 +1,187 @@
+"""The model agent in a real plan: gates, limits, repair, and processes that come and go."""
+
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from cleveragents import CleverAgents
+from tests.model_server import Fault, call, propose, say
+from tests.support import WAITING, eventually, need_sandbox
+
+RENEW = call("edit", path="note.txt", old="old", new="new")
+CHECK = "grep new note.txt || { echo Not renewed; false; }"
+
+
+def run(command, **options):
+    return call("run", command=command, **options)
+
+
+@pytest.fixture
+def start(app, server):
+    """Runs a new plan up to its first closed gate."""
+    need_sandbox()
+
+    def start(profile, *replies, wire="chat", **options):
+        server.will(*replies)
+        options |= server.agent(wire)
+        return app.run(app.plans.create_plan("Renew", automation_profile=profile, **options).id)
+
+    return start
+
+
+def logged(app, plan, kind):
+    return [event.message for event in app.history.events(plan.id) if event.kind == kind]
+
+
+@pytest.mark.parametrize("wire", ["chat", "anthropic"])
+def test_a_small_fix_passes_both_gates_and_sends_little(app, repo, server, start, wire):
+    replies = (call("search", pattern="old"), call("read", path="note.txt"), propose("Renew"))
+    replies += (run(CHECK), RENEW, run(CHECK), say("Renewed."))
+    plan = start("review", *replies, wire=wire, checks=[CHECK])
+    assert (plan.waiting_on, plan.files) == ("select_tool", ["note.txt"])
+    assert repo.read("note.txt") == "old\n"
+    app.plans.apply_plan(plan.id)
+    assert repo.read("note.txt") == "new\n"
+    assert (plan.spend.steps, plan.spend.tokens) == (6, 770)
+    assert sum(len(request.raw) for request in server.requests) < 30_000
+
+
+def test_under_trusted_forty_commands_ask_the_person_once(app, repo, start):
+    commands = [run(f"echo {number} >> count") for number in range(40)]
+    plan = start("trusted", propose(), *commands, say("Done"))
+    assert len(logged(app, plan, "asked")) == 1
+    app.plans.apply_plan(plan.id)
+    assert repo.read("count").split() == [str(number) for number in range(40)]
+
+
+@pytest.mark.parametrize("wire", ["chat", "anthropic"])
+def test_each_call_of_one_reply_waits_for_its_own_answer_and_runs_once(
+    app, repo, server, start, wire
+):
+    calls = run("echo once >> count") + RENEW + run("touch unwanted") + run("echo once >> count")
+    plan = start("manual", propose(), calls, say("Done"), wire=wire)
+    gates = []
+    while plan.waiting_on != "select_tool":
+        gates.append(plan.waiting_on)
+        with CleverAgents() as later:
+            if plan.question.step and "unwanted" in plan.question.step.text:
+                later.plans.deny_step(plan.id, "No litter.")
+            else:
+                later.plans.approve_plan(plan.id)
+            plan = later.run(plan.id)
+    assert gates == ["create_tool", "run_command", "edit_file", "run_command", "run_command"]
+    assert (plan.files, plan.spend.steps, len(server.requests)) == (["count", "note.txt"], 5, 3)
+    assert "No litter." in server.requests[-1].results[3]
+    app.plans.apply_plan(plan.id)
+    assert repo.read("count") == "once\nonce\n"
+
+
+def test_a_command_in_strategize_can_wait_too(app, server, start):
+    plan = start("supervised", run("cat note.txt"), propose())
+    assert (plan.phase, plan.waiting_on) == ("strategize", "run_command")
+    assert app.run(app.plans.approve_plan(plan.id).id).waiting_on == "create_tool"
+    assert server.requests[-1].results[0].startswith("old\n")
+
+
+def test_feedback_and_an_edited_strategy_reach_the_model(app, server, start):
+    plan = start("supervised", propose("First"), propose("Second"), RENEW, say("Done"))
+    plan = app.run(app.plans.revise_plan(plan.id, "Think again").id)
+    assert plan.strategy.summary == "Second"
+    app.plans.edit_strategy(plan.id, replace(plan.strategy, summary="My own"))
+    plan = app.run(app.plans.execute_plan(plan.id).id)
+    server.will(call("write", path="more.txt", content="more\n"), say("Added"))
+    plan = app.run(app.plans.revise_plan(plan.id, "Add more").id)
+
+    assert plan.files == ["more.txt", "note.txt"]
+    _, feedback, approval, more = server.requests[-1].prompts
+    assert feedback.startswith("Think again")
+    assert "My own" in approval
+    assert more == "Add more"
+
+
+def test_a_failed_check_goes_back_to_the_model(repo, server, start):
+    plan = start("full-auto", propose(), say("Done"), RENEW, say("Really done"), checks=[CHECK])
+    assert "Not renewed\n" in server.requests[2].prompts[-1]
+    assert (plan.processing_state, repo.read("note.txt")) == ("applied", "new\n")
+
+
+def test_a_model_that_only_claims_success_lands_nothing(server, start):
+    plan = start("full-auto", propose(), *[say("Done")] * 10, checks=[CHECK])
+    assert "checks failed" in plan.error
+    assert len(server.requests) == 2 + plan.limits.repair_rounds
+
+
+@pytest.mark.parametrize(("limit", "low"), [("max_steps", 3), ("max_tokens", 400)])
+def test_a_limit_stops_the_work_and_a_raised_one_lets_it_go_on(app, repo, start, limit, low):
+    replies = (propose(), *[run("echo once >> count")] * 4, say("Done"))
+    plan = start("full-auto", *replies, **{limit: low})
+    assert f"limit of {low}" in plan.error
+    plan = app.run(app.plans.retry_plan(plan.id, **{limit: 10_000}).id)
+    assert (repo.read("count"), plan.spend.tokens) == ("once\n" * 4, 660)
+
+
+def test_the_limit_on_money_holds(server, start, configure):
+    server.agent = lambda wire, agent=server.agent: agent("anthropic", "claude-sonnet-5-5")
+    plan = start("full-auto", propose() + say("", usage=(100_000, 0)), RENEW, max_cost_usd=0.01)
+    assert "limit of $0.01" in plan.error
+    assert len(server.requests) == 1
+
+
+def test_the_deadline_ends_a_request(start):
+    plan = start("review", say("Well", ending="stalled"), timeout_seconds=0.3)
+    assert "limit of 0.3 seconds" in plan.error
+
+
+def test_cancelling_ends_a_request(app, start):
+    def cancel(request):
+        app.plans.cancel_plan(app.history.rows()[0].id)
+        return say("Well", ending="stalled")
+
+    assert start("review", cancel).processing_state == "cancelled"
+
+
+def test_a_pause_stops_before_the_next_step_and_keeps_the_reply(app, start):
+    def pause(request):
+        app.plans.pause_plan(app.history.rows()[0].id)
+        return RENEW
+
+    plan = start("review", propose(), pause, say("Done"))
+    assert (plan.paused, plan.files) == (True, [])
+    assert app.run(app.plans.resume_plan(plan.id).id).files == ["note.txt"]
+
+
+def test_a_retry_after_a_fault_keeps_the_work(app, start):
+    plan = start("review", propose(), RENEW, Fault(401, "Expired"), say("Done"))
+    assert "refused the key" in plan.error
+    plan = app.run(app.plans.retry_plan(plan.id).id)
+    assert (plan.waiting_on, plan.files) == ("select_tool", ["note.txt"])
+
+
+def test_worktreeinclude_files_are_not_for_the_model(repo, server, start):
+    repo.write(".gitignore", ".env\n")
+    repo.write(".worktreeinclude", ".env\n")
+    repo.write(".env", "PASSWORD=swordfish\n")
+    start("manual", call("read", path=".env") + call("search", pattern="PASSWORD"), propose())
+    assert server.requests[-1].results == ["Error: .env is private.", "Nothing found."]
+
+
+@pytest.mark.parametrize("wire", ["chat", "anthropic"])
+def test_a_call_cut_short_by_kill_9_is_reported_and_not_replayed(cli, app, repo, env, server, wire):
+    need_sandbox()
+    server.will(propose(), run("echo once >> count; sleep 600") + RENEW, say("Done"))
+    running = cli.start("run", "Renew", *server.options(wire), "--automation-profile", "full-auto")
+    eventually(lambda: any(f.read_text() for f in Path(env["CLEVERAGENTS_HOME"]).rglob("count")))
+    running.kill()
+    cli.finish(running)
+
+    plan = app.run(app.plans.retry_plan(app.history.rows()[0].id).id)
+    assert "all, some or none of its effect" in server.requests[-1].results[1]
+    assert (repo.read("count"), repo.read("note.txt")) == ("once\n", "new\n")
+    assert plan.spend.steps == 3
+
+
+def test_a_later_process_approves_a_step(cli, server, start):
+    start("trusted", propose(), run("echo once >> count", network=True), say("Done"))
+    plan = cli("approve", "--json", code=WAITING).json
+    assert (plan["waiting_on"], plan["files"]) == ("select_tool", ["count"])
