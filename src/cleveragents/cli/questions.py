@@ -85,7 +85,9 @@ class Dialogue:
             if is_command:
                 strategy = Strategy(edited.strip())
             else:
-                document = documents.without_blanks(documents.load(edited.encode(), "The strategy"))
+                document = documents.without_blanks(
+                    documents.load(edited.encode(), "The strategy"), Strategy
+                )
                 strategy = documents.convert(document, Strategy, "The strategy")
             return self._plans.edit_strategy(plan.id, strategy, digest=plan.digest)
         except CleverAgentsError as error:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -57,7 +58,7 @@ def dump(value: object) -> str:
 
     yaml, text = YAML(), io.StringIO()
     yaml.width = 4096
-    yaml.dump(without_blanks(msgspec.json.decode(msgspec.json.encode(value))), text)
+    yaml.dump(without_blanks(msgspec.json.decode(msgspec.json.encode(value)), type(value)), text)
     return text.getvalue()
 
 
@@ -80,11 +81,21 @@ def convert(document: Any, kind: type[T], source: object) -> T:
         ) from None
 
 
-def without_blanks(document: Any) -> Any:
-    """A key with nothing after it, such as a section whose lines are commented out, is not set."""
-    if isinstance(document, dict):
-        return {key: without_blanks(value) for key, value in document.items() if value is not None}
-    return document
+def without_blanks(document: Any, kind: type) -> Any:
+    """A known key with nothing after it, such as a section that is commented out, is not set."""
+    if not isinstance(document, dict):
+        return document
+    return {
+        key: without_blanks(value, kind)
+        for key, value in document.items()
+        if value is not None or key not in _known_keys(kind)
+    }
+
+
+@cache
+def _known_keys(kind: type) -> frozenset[str]:
+    shapes = msgspec.json.schema(kind)["$defs"].values()
+    return frozenset(name for shape in shapes for name in shape.get("properties", ()))
 
 
 def _require_small(content: bytes, source: object) -> None:
@@ -126,8 +137,7 @@ def _yaml_problem(error: Exception) -> str:
 def _nearest(key: str, kind: type) -> str:
     from difflib import get_close_matches
 
-    shapes = msgspec.json.schema(kind)["$defs"].values()
-    known = {name for shape in shapes for name in shape.get("properties", ())}
+    known = _known_keys(kind)
     if key in known:
         return "It belongs in another section: check its indentation."
     nearest = get_close_matches(key.lower(), known, n=1)

@@ -44,7 +44,7 @@ def read_config(path: Path) -> ConfigFile:
 
 @lru_cache(maxsize=64)
 def parse_config(path: Path, content: bytes) -> ConfigFile:
-    document = documents.without_blanks(documents.load(content, path))
+    document = documents.without_blanks(documents.load(content, path), Config)
     return ConfigFile(path, content, document, documents.convert(document, Config, path))
 
 
@@ -55,7 +55,7 @@ def action_files(root: Path) -> list[Path]:
 
 
 def parse_action(document: Mapping[str, Any], source: object) -> Action:
-    plain = documents.without_blanks(dict(document))
+    plain = documents.without_blanks(dict(document), Action)
     if isinstance(arguments := document.get("arguments"), dict):
         plain["arguments"] = {name: _argument(details) for name, details in arguments.items()}
     action = documents.convert(plain, Action, source)

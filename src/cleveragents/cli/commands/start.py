@@ -62,7 +62,7 @@ def use(
 @parameters.profile_option
 @invoked
 def demo(call: Invocation, automation_profile: str | None) -> ExitCode:
-    """Try a plan on a scratch repository, with no key and no network.
+    """Try it on a scratch repository, with no key or network.
 
     The profile is manual unless you choose one. With no terminal and no profile chosen, the demo
     answers both gates itself, under the name "demo".

@@ -1,0 +1,108 @@
+"""Questions asked in place, on a real pseudo-terminal."""
+
+import os
+import pty
+import select
+import subprocess
+from contextlib import suppress
+
+import pytest
+
+from tests.support import DONE, POEM, WAITING, eventually
+
+EDIT = ("--command", "echo new > note.txt")
+
+
+class Terminal:
+    def __init__(self, words, env):
+        self.screen, self._read_to = "", 0
+        self._ours, theirs = pty.openpty()
+        self.process = subprocess.Popen(
+            ["cleveragents", *words], stdin=theirs, stdout=theirs, stderr=theirs, env=env
+        )
+        os.close(theirs)
+
+    def type(self, keys):
+        os.write(self._ours, keys.encode())
+
+    def answer(self, question, keys):
+        eventually(lambda: question in self._drain()[self._read_to :])
+        self._read_to = len(self.screen)
+        self.type(keys)
+
+    def exit_code(self):
+        eventually(lambda: self._drain() and self.process.poll() is not None)
+        self._drain()
+        return self.process.returncode
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        os.close(self._ours)
+
+    def _drain(self):
+        with suppress(OSError):
+            while select.select([self._ours], [], [], 0)[0] and (data := os.read(self._ours, 4096)):
+                self.screen += data.decode(errors="replace")
+        return self.screen
+
+
+@pytest.fixture
+def terminal(repo, env):
+    opened = []
+
+    def start(*words, **more):
+        opened.append(Terminal(words, env | {"TERM": "xterm", "PAGER": "cat"} | more))
+        return opened[-1]
+
+    yield start
+    for each in opened:
+        each.close()
+
+
+def test_both_gates_show_their_subject_and_ask(terminal, repo):
+    screen = terminal("run", "Edit", *EDIT)
+    screen.answer("Execute this strategy?", "y\n")
+    screen.answer("Apply this change?", "yes\n")
+    assert (screen.exit_code(), repo.read("note.txt")) == (DONE, "new\n")
+    assert "\x1b[32m+new" in screen.screen
+
+
+def test_typing_ahead_an_empty_line_and_end_of_input_approve_nothing(terminal, cli):
+    screen = terminal("run", "Edit", *EDIT, NO_COLOR="1")
+    screen.type("y\ny\n")
+    screen.answer("Execute this strategy?", "\n")
+    screen.answer("Execute this strategy?", "\x04")
+    assert (screen.exit_code(), cli("show", "--json").json["waiting_on"]) == (
+        WAITING,
+        "create_tool",
+    )
+    assert "\x1b" not in screen.screen
+
+
+def test_hunks_can_be_picked_at_the_gate(terminal, repo):
+    command = "sed -i.old 's/^verse 3$/first/; s/^verse 30$/second/' poem.txt; rm poem.txt.old"
+    screen = terminal("run", "Edit", "--command", command, "-p", "review")
+    for question, keys in (
+        ("Apply this change?", "p\n"),
+        ("Take this?", "n\n"),
+        ("Take this?", "y\n"),
+    ):
+        screen.answer(question, keys)
+    assert (screen.exit_code(), repo.read("poem.txt")) == (DONE, POEM.replace("verse 30", "second"))
+
+
+def test_the_strategy_can_be_edited_and_is_then_shown_again(terminal, cli):
+    screen = terminal("run", "Edit", *EDIT, EDITOR="""sh -c 'echo "touch mine" > "$0"'""")
+    screen.answer("Execute this strategy?", "e\n")
+    screen.answer("Execute this strategy?", "y\n")
+    screen.answer("Apply this change?", "n\n")
+    assert (screen.exit_code(), cli("show", "--json").json["files"]) == (DONE, ["mine"])
+    assert "$ touch mine" in screen.screen
+
+
+def test_an_answer_from_elsewhere_ends_the_question(terminal, cli):
+    screen = terminal("run", "Edit", *EDIT, "-p", "review")
+    screen.answer("Apply this change?", "")
+    cli("apply")
+    assert screen.exit_code() == DONE

@@ -1,0 +1,90 @@
+"""A project's files come with a clone, so until they are trusted they can only tighten."""
+
+import pytest
+
+from cleveragents import CleverAgents, UsageError
+
+CONFIG = ".cleveragents/config.yaml"
+
+
+@pytest.fixture
+def notices():
+    return []
+
+
+@pytest.fixture
+def app(repo, notices):
+    with CleverAgents(on_notice=notices.append) as app:
+        yield app
+
+
+def chosen(app):
+    plan = app.plans.create_plan("Edit", command="true")
+    return plan.automation_profile, plan.profile_source
+
+
+def test_a_looser_profile_counts_only_while_that_exact_file_is_trusted(app, repo, notices):
+    repo.write(CONFIG, "core: {automation_profile: ci}\n")
+    assert (chosen(app), len(notices)) == (("manual", "global"), 1)
+    app.config.trust(app.projects.here())
+    assert chosen(app) == ("ci", "project")
+    repo.write(CONFIG, "core: {automation_profile: ci} \n")
+    assert chosen(app) == ("manual", "global")
+
+
+def test_an_untrusted_file_may_tighten(app, repo, configure, notices):
+    configure("core: {automation_profile: full-auto}")
+    repo.write(CONFIG, "core: {automation_level: supervised}\nforbidden_paths: [secrets/]\n")
+    assert (chosen(app), notices) == (("supervised", "project"), [])
+    assert app.plans.create_plan("Edit", command="true").policy.forbidden_paths == ("secrets/",)
+
+
+def test_a_projects_ceiling_cannot_lift_the_users(app, repo, configure):
+    configure("core: {profile_ceiling: review, automation_profile: full-auto}")
+    repo.write(CONFIG, "core: {profile_ceiling: full-auto}\n")
+    app.config.trust(app.projects.here())
+    assert chosen(app)[0] == "review"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("checks: [make]", "setup: make", "after_apply: [make]", "mounts: [/]", "env: [HOME]"),
+        *("core: {sandbox: off}", "core: {agent: mine}", "limits: {max_cost_usd: 900}"),
+        "agents: {mine: {model: m, base_url: 'http://127.0.0.1:9'}}",
+    ],
+)
+def test_anything_else_in_an_untrusted_file_stops_the_run(app, repo, text):
+    repo.write(CONFIG, text)
+    with pytest.raises(UsageError, match="cleveragents trust"):
+        chosen(app)
+
+
+def test_a_projects_action_needs_trust_for_its_command_and_its_profile(app, repo):
+    folder = ".cleveragents/actions"
+    repo.write(f"{folder}/a.yaml", "{name: repo/run, task: Run, command: 'true'}")
+    repo.write(f"{folder}/b.yml", "{name: repo/loose, task: Run, automation_profile: ci}")
+    with pytest.raises(UsageError, match="cleveragents trust"):
+        app.plans.use_action("repo/run")
+    assert app.plans.use_action("repo/loose", command="true").automation_profile == "manual"
+    app.config.trust(app.projects.here())
+    assert app.plans.use_action("repo/run").agent.command == "true"
+    assert app.plans.use_action("repo/loose", command="true").profile_source == "action"
+
+
+def test_a_project_cannot_replace_the_users_action(app, repo):
+    app.actions.create({"name": "local/fix", "task": "Mine", "command": "true"})
+    repo.write(".cleveragents/actions/a.yaml", "{name: local/fix, task: Theirs}")
+    assert app.plans.use_action("local/fix").task == "Mine"
+
+
+def test_setting_a_key_keeps_trust_but_never_grants_it(app, repo):
+    project = app.projects.here()
+    app.config.set("checks", ["true"], project)
+    app.config.set("core.automation_profile", "review", project)
+    assert chosen(app) == ("review", "project")
+    repo.write(CONFIG, "# From the clone\nsetup: make\n")
+    app.config.set("checks", ["true"], project)
+    assert repo.read(CONFIG) == "# From the clone\nsetup: make\nchecks:\n  - 'true'\n"
+    with pytest.raises(UsageError, match="cleveragents trust"):
+        chosen(app)

@@ -1,0 +1,78 @@
+import pytest
+
+COMMAND = "echo more >> note.txt; test ! -e extra || sh extra"
+
+
+@pytest.fixture
+def start(app):
+    app.profiles.create_profile({"name": "team/earned", "extends": "trusted", "select_tool": 0.7})
+
+    def run(command=COMMAND, profile="team/earned", checks=("true",), **options):
+        plan = app.plans.create_plan(
+            "Grow", command=command, automation_profile=profile, checks=checks, **options
+        )
+        return app.run(plan.id)
+
+    return run
+
+
+@pytest.fixture
+def earned(app, start):
+    return [app.plans.apply_plan(start(profile="review").id) for _ in range(4)]
+
+
+def test_approvals_open_the_gate_for_that_command_alone(start, earned):
+    assert start().processing_state == "applied"
+    assert start("echo other >> note.txt").waiting_on == "select_tool"
+
+
+def test_automatic_passes_earn_nothing(start):
+    for _ in range(4):
+        start(profile="full-auto")
+    assert start().decision.confidence.answers == 0
+
+
+def test_reverts_close_the_gate_again(app, start, earned):
+    for plan in reversed(earned[2:]):
+        app.plans.revert_plan(plan.id)
+    plan = start()
+    assert (plan.waiting_on, plan.decision.confidence.answers) == ("select_tool", 4)
+
+
+def test_a_record_earned_with_checks_does_not_pass_an_unchecked_change(start, earned):
+    assert start(checks=()).waiting_on == "select_tool"
+
+
+def test_an_agent_with_no_checks_always_asks(app, start, configure):
+    configure("agents: {tool: {command: echo more >> note.txt}}")
+    for _ in range(5):
+        plan = start(None, agent="tool", checks=())
+        assert plan.decision.reason == "the plan has no checks"
+        app.plans.apply_plan(plan.id)
+
+
+@pytest.mark.parametrize(
+    ("extra", "reason"), [("touch package.json", "protected"), ("rm test_a.py", "test_a.py")]
+)
+def test_rules_outside_the_score_ask_whatever_the_record(repo, start, earned, extra, reason):
+    repo.write("test_a.py", "def test_a():\n    assert 1\n")
+    repo.write("extra", extra)
+    plan = start()
+    assert (plan.waiting_on, reason in plan.decision.reason) == ("select_tool", True)
+
+
+def test_simulate_and_stats_read_the_history(app, cli, start, earned):
+    rejected = app.plans.reject_plan(start(profile="review").id)
+    reverted = app.plans.revert_plan(start(profile="full-auto").id)
+
+    loose = cli("profile", "simulate", "full-auto", "--json").json
+    assert (loose["questions"], loose["saved"], loose["added"]) == (5, 5, 0)
+    missed = [(miss["plan_id"], miss["outcome"]) for miss in loose["let_through"]]
+    assert missed == [(rejected.id, "rejected"), (reverted.id, "reverted")]
+    assert app.history.simulate(app.profiles.get_profile("team/earned")).saved == 2
+    assert app.history.simulate(app.profiles.get_profile("manual")).added == 7
+
+    (agent,) = app.history.stats().agents
+    assert (agent.plans, agent.approvals, agent.refusals, agent.reverts) == (6, 4, 1, 1)
+    assert "predicted" in cli("stats").out
+    assert "4 answers on record" in cli("explain", rejected.id).out
