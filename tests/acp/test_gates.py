@@ -115,6 +115,7 @@ def test_the_agent_reads_the_reason_for_a_no_before_its_next_step(job, script, p
     assert execute(job()) == "Understood."
     assert "Use the Makefile" in script.prompts[1]
     assert [step.text for step in person.asked] == [COUNT]
+    assert person.steps == [f"refused: run {COUNT}"]
     assert not (tree / "count").exists()
 
 

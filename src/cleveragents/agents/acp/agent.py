@@ -25,8 +25,10 @@ def _work(job: Job, *, executing: bool) -> str | None:
     memory = Memory.decode(job.memory)
     if memory.executing != executing:
         memory.executing, memory.notes, memory.pending = executing, {}, None
+    if not job.supervisor.may_go_on():
+        return None
     answers = {step: job.supervisor.ask(step) for step in [memory.pending] if step}
-    if any(reply.verdict == "wait" for reply in answers.values()) or not job.supervisor.may_go_on():
+    if any(reply.verdict == "wait" for reply in answers.values()):
         return None
     memory.pending = None
     try:

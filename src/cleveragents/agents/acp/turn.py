@@ -20,6 +20,7 @@ from cleveragents.sandbox.process import redact
 
 WIND_DOWN_SECONDS = 3
 CALL_FIELDS = ("kind", "status", "title", "name", "content", "locations", "raw_input")
+VERBS: dict[str | None, str] = {"edit": "edit ", "execute": "run "}
 ToolCall = schema.ToolCallUpdate | schema.ToolCallStart | schema.ToolCallProgress
 
 
@@ -144,9 +145,10 @@ class Turn:
     def _note(self, call: schema.ToolCallUpdate, outcome: str) -> None:
         """Note how a call stands, and count it as a step the first time."""
         call_id, counted = call.tool_call_id, call.tool_call_id in self._counted
-        text = self._counted.setdefault(call_id, f"{call.kind or 'tool'} {self._step(call).text}")
+        text = self._counted.setdefault(call_id, VERBS.get(call.kind, "") + self._step(call).text)
         self._memory.note(f"{self._session} {call_id}", f"{text[:300]} ({outcome})")
-        self._record(step=None if counted else text)
+        logged = f"refused: {text}" if call_id in self._not_taken else text
+        self._record(step=None if counted else logged)
 
     def _merged(self, update: ToolCall) -> schema.ToolCallUpdate:
         """All that is known of a call: each update, and its request, gives only some fields."""

@@ -1,0 +1,114 @@
+"""Each real agent as a person would have it set up, but for a model on loopback and a dummy key."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.model_server import Answer, call, say
+
+KEY = "dummy-key-for-loopback"
+BUG, FIX = "    return a - b", "    return a + b"
+
+
+class Setup(NamedTuple):
+    """`files` go in the home folder. `edit` and `run` are its model's ways to fix and to run."""
+
+    files: dict[str, str]
+    env: dict[str, str]
+    edit: Callable[[Path], list[Answer]]
+    run: Callable[[str], Answer] | None = None
+
+
+def opencode(url):
+    limit = {"context": 100_000, "output": 4000}
+    provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": f"{url}/v1"},
+        "models": {"scripted": {"cost": {"input": 1, "output": 1}, "limit": limit}},
+    }
+    config = {"model": "local/scripted", "share": "disabled", "provider": {"local": provider}}
+    return Setup(
+        {
+            ".config/opencode/opencode.json": json.dumps(config),
+            ".config/opencode/.gitignore": "",  # Its first start leaves this.
+            ".local/share/opencode/auth.json": json.dumps({"local": {"type": "api", "key": KEY}}),
+        },
+        {"OPENCODE_DISABLE_MODELS_FETCH": "1"},
+        lambda file: [call("edit", filePath=str(file), oldString=BUG, newString=FIX)],
+        lambda command: call("bash", command=command, description="Run it"),
+    )
+
+
+def codex(url):
+    config = f"""
+        model = "scripted"
+        model_provider = "local"
+        check_for_update_on_startup = false
+        analytics = {{enabled = false}}
+        features = {{plugins = false, apps = false}}
+        [model_providers.local]
+        name = "local"
+        base_url = "{url}/v1"
+        wire_api = "responses"
+        requires_openai_auth = true
+    """
+    patch = f"*** Begin Patch\n*** Update File: calc.py\n@@\n-{BUG}\n+{FIX}\n*** End Patch"
+    beyond = {"sandbox_permissions": "require_escalated", "justification": "It writes."}
+    return Setup(
+        {
+            ".codex/config.toml": config,
+            ".codex/auth.json": json.dumps({"OPENAI_API_KEY": KEY}),
+            ".codex/sessions/.keep": "",
+        },
+        {},
+        lambda _: [call("exec_command", cmd=f"apply_patch <<'END'\n{patch}\nEND")],
+        lambda command: call("exec_command", cmd=command, **beyond),
+    )
+
+
+def claude(url):
+    return Setup(
+        {},
+        {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY},
+        lambda file: [
+            call("Read", file_path=str(file)),
+            call("Edit", file_path=str(file), old_string=BUG, new_string=FIX),
+        ],
+        lambda command: call("Bash", command=command),
+    )
+
+
+def gemini(url):
+    settings = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "model": {"name": "gemini-2.5-flash"},
+        "privacy": {"usageStatisticsEnabled": False},
+    }
+    change = {"old_string": BUG, "new_string": FIX, "instruction": "Add."}
+    return Setup(
+        {".gemini/settings.json": json.dumps(settings)},
+        {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY},
+        lambda file: [call("replace", file_path=str(file), **change)],
+        lambda command: call("run_shell_command", command=command),
+    )
+
+
+def aider(url):
+    metadata = {"max_input_tokens": 100_000, "litellm_provider": "openai", "mode": "chat"}
+    block = f"calc.py\n```\n<<<<<<< SEARCH\n{BUG}\n=======\n{FIX}\n>>>>>>> REPLACE\n```\n"
+    return Setup(
+        {
+            ".aider.conf.yml": "model: openai/scripted\nedit-format: diff\n",
+            ".aider.model.metadata.json": json.dumps({"openai/scripted": metadata}),
+        },
+        {
+            "OPENAI_API_BASE": f"{url}/v1",
+            "OPENAI_API_KEY": KEY,
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        },
+        lambda _: [say(block)] * 2,  # The first only makes it add the file to the chat.
+    )
+
+
+SETUPS = {setup.__name__: setup for setup in (opencode, codex, claude, gemini, aider)}
