@@ -1,12 +1,13 @@
 """The keys of `config.yaml`, for a user and for a project."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from cleveragents.domain.action import Action
 from cleveragents.domain.agent import AgentSpec, Limits
+from cleveragents.domain.news import Occasion
 from cleveragents.domain.profile import AutomationProfile
 from cleveragents.domain.project import Destination
 
@@ -27,6 +28,15 @@ class Core(Section, frozen=True):
     agent: str | None = None
 
 
+class Channel(Section, frozen=True):
+    """Where notifications go: a signed `webhook`, or the Apprise URLs in a variable."""
+
+    webhook: Annotated[str, Meta(pattern=r"^https?://\S+$")] | None = None
+    secret_env: str | None = None
+    apprise_env: str | None = None
+    events: tuple[Occasion, ...] = tuple(Occasion)
+
+
 class Config(Section, frozen=True):
     """A configuration file."""
 
@@ -43,6 +53,8 @@ class Config(Section, frozen=True):
     mounts: tuple[str, ...] = ()
     limits: Limits = field(default_factory=Limits)
     agents: dict[str, AgentSpec] = {}
+    server_url: Annotated[str, Meta(pattern=r"^https?://[^/\s]+/?$")] | None = None
+    notifications: dict[str, Channel] = {}
 
 
 def json_schema(kind: str) -> dict[str, Any]:

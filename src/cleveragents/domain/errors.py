@@ -23,6 +23,10 @@ class NotFoundError(UsageError):
     """Nothing has that name."""
 
 
+class ForbiddenError(CleverAgentsError):
+    """The caller's role does not allow that."""
+
+
 class PlanError(CleverAgentsError):
     """The plan cannot do that in its present state."""
 

@@ -153,6 +153,10 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.autonomy.profile
 
     @property
+    def unpaused_profile(self) -> AutomationProfile:
+        return (self.before_pause or self.autonomy).profile
+
+    @property
     def automation_profile(self) -> str:
         return self.profile.name
 
@@ -171,6 +175,16 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def digest(self) -> str | None:
         return self.question.digest if self.question else None
+
+    @property
+    def change_digest(self) -> str | None:
+        return self.proposal.digest if self.proposal else None
+
+    @property
+    def digest_to_answer(self) -> str | None:
+        """What an answer names: the open question, or else the change of a plan that errored."""
+        errored = self.processing_state is ProcessingState.ERRORED
+        return self.digest or (self.change_digest if errored else None)
 
     @property
     def confidence(self) -> float | None:

@@ -40,6 +40,7 @@ class PlanView(Struct, frozen=True, kw_only=True):
     profile_source: ProfileSource
     waiting_on: Gate | None
     digest: str | None
+    change_digest: str | None
     step: Step | None
     approvals: tuple[str, ...]
     confidence: float | None
@@ -78,6 +79,7 @@ def view(plan: Plan) -> PlanView:
         profile_source=plan.profile_source,
         waiting_on=plan.waiting_on,
         digest=plan.digest,
+        change_digest=plan.change_digest,
         step=question.step if question else None,
         approvals=question.approvals if question else (),
         confidence=plan.confidence,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 from cleveragents.config.settings import Settings
 from cleveragents.domain.plan import Plan
 from cleveragents.services.installation import Installation
-from cleveragents.services.ledger import Ledger
+from cleveragents.services.ledger import Ledger, Transition
 from cleveragents.services.projects import ProjectService
 from cleveragents.services.recovery import Recovery
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from cleveragents.services.plans import PlanLifecycleService
     from cleveragents.services.profiles import AutomationProfileService
     from cleveragents.services.runner import Runner
+    from cleveragents.services.tokens import TokenService
     from cleveragents.services.workbench import Workbench
 
 
@@ -41,6 +42,7 @@ class CleverAgents:
         self.installation = Installation(settings or Settings(), on_notice)
         self.store = self.installation.store
         self.ledger = Ledger(self.store)
+        self.ledger.hooks.append(self._post_news)
         self.projects = ProjectService(self.installation)
         self.recovery = Recovery(self.installation, self.ledger, lambda: self.lander)
         self.recovery.sweep()
@@ -63,6 +65,11 @@ class CleverAgents:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _post_news(self, transition: Transition) -> None:
+        from cleveragents.services.notifications import post
+
+        post(self.installation, transition)
 
     @cached_property
     def plans(self) -> "PlanLifecycleService":
@@ -99,6 +106,12 @@ class CleverAgents:
         from cleveragents.services.history import HistoryService
 
         return HistoryService(self.store)
+
+    @cached_property
+    def tokens(self) -> "TokenService":
+        from cleveragents.services.tokens import TokenService
+
+        return TokenService(self.installation)
 
     @cached_property
     def housekeeping(self) -> "Housekeeping":

@@ -27,11 +27,11 @@ class ChangeService:
 
     def file_patch(self, plan: Plan, position: int) -> bytes:
         """The patch of one file, by its place in `plan.files`, for display."""
-        return patch.patch([self._file(plan, position)], binary=False)
+        return patch.patch([self.file(plan, position)], binary=False)
 
     def hunks(self, plan: Plan, position: int) -> list[Hunk]:
         """The parts of one file that can be applied separately."""
-        return patch.hunks(self._file(plan, position))
+        return patch.hunks(self.file(plan, position))
 
     def validated(self, plan: Plan, selection: Selection | None) -> Selection | None:
         """The selection in its plainest form: None if it asks for nothing special."""
@@ -49,7 +49,8 @@ class ChangeService:
                 selection = replace(selection, only=tuple(path_text(file.path) for file in chosen))
         return None if selection == Selection() else selection
 
-    def _file(self, plan: Plan, position: int) -> FileChange:
+    def file(self, plan: Plan, position: int) -> FileChange:
+        """One file of the change, by its place in `plan.files`."""
         _require_stored(plan)
         if 0 <= position < len(plan.files) and (file := self._table.file(plan.id, position)):
             return file

@@ -16,6 +16,7 @@ from cleveragents.services.projects import ProjectService
 
 PROFILE_KEYS = ("core.automation_profile", "core.automation_level", "core.profile_ceiling")
 ONLY_TIGHTEN = (*PROFILE_KEYS, "protected_paths", "forbidden_paths")
+USER_ONLY = ("server_url", "notifications")
 SANDBOX_ON = ("core.sandbox", "auto")
 
 
@@ -58,6 +59,8 @@ class ConfigService:
             ]
             if risky:
                 raise untrusted(file.path, risky)
+        for key in file.document.keys() & USER_ONLY:
+            self._installation.notice(f"`{key}` in {file.path} is ignored: it is a user's setting.")
         user = self._installation.user_config()
         return ProjectConfig(
             file, trusted, files.layered(user, file) if trusted else _tightened(user, file)

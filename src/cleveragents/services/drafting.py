@@ -10,6 +10,7 @@ import msgspec
 from cleveragents.config.documents import convert
 from cleveragents.config.files import PROJECT_CONFIG
 from cleveragents.config.schema import Config
+from cleveragents.domain.access import require_no_higher, require_no_looser
 from cleveragents.domain.action import Action
 from cleveragents.domain.agent import AgentKind, AgentSpec, Limits
 from cleveragents.domain.errors import UsageError
@@ -39,7 +40,10 @@ class LimitOptions(TypedDict, total=False):
 
 
 class PlanOptions(LimitOptions, total=False):
-    """What a caller may choose for a new plan. `checks` add to the project's and the action's."""
+    """What a caller may choose for a new plan. `checks` add to the project's and the action's.
+
+    With `may_loosen` false, a profile or a limit beyond what the other layers choose is refused.
+    """
 
     command: str | None
     agent: str | None
@@ -50,6 +54,7 @@ class PlanOptions(LimitOptions, total=False):
     automation_level: str | None
     checks: list[str] | tuple[str, ...]
     network: bool
+    may_loosen: bool
 
 
 class Drafter:
@@ -86,6 +91,12 @@ class Drafter:
         policy = self._policy(config, network=options.get("network", False))
         if policy.apply_to is Destination.COMMIT:
             self._projects.checkout(place.project).require_no_operation()
+        autonomy = self._autonomy(found, config, options, policy.ceiling)
+        limits = with_limits(config.effective.limits, options)
+        if not options.get("may_loosen", True):
+            unasked = self._autonomy(found, config, {}, policy.ceiling)
+            require_no_looser(autonomy.profile, unasked.profile)
+            require_no_higher(limits, config.effective.limits)
         now = time.time()
         return Plan(
             id=os.urandom(ID_LENGTH // 2).hex(),
@@ -98,9 +109,9 @@ class Drafter:
             author=author,
             created_at=now,
             updated_at=now,
-            autonomy=self._autonomy(found, config, options, policy.ceiling),
+            autonomy=autonomy,
             policy=policy,
-            limits=with_limits(config.effective.limits, options),
+            limits=limits,
             checks=tuple(
                 Check(require_text("check", text), at) for text, at in dict.fromkeys(checks)
             ),

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from cleveragents.config.documents import convert
+from cleveragents.domain.access import require_no_higher, require_no_looser
 from cleveragents.domain.action import Action
 from cleveragents.domain.agent import Strategy
 from cleveragents.domain.errors import PlanError
@@ -38,7 +39,8 @@ class PlanLifecycleService:
 
     `by` names the person for the log, and defaults to this process's user. With a `digest`, an
     answer counts only if it is for exactly what the gate shows now. A transition that queues a
-    phase does not run it: `CleverAgents.run` does.
+    phase does not run it: `CleverAgents.run` does. With `may_loosen` false, a looser profile or a
+    higher limit than the plan has is refused.
     """
 
     def __init__(self, app: "CleverAgents") -> None:
@@ -209,6 +211,7 @@ class PlanLifecycleService:
         *,
         fresh: bool = False,
         by: str | None = None,
+        may_loosen: bool = True,
         **limits: Unpack[LimitOptions],
     ) -> Plan:
         """Queue the current phase again, on today's files and with any limits raised.
@@ -219,6 +222,8 @@ class PlanLifecycleService:
             plan = transition.plan
             fresh = fresh or not (plan.fault and plan.fault.keeps_work)
             raised = with_limits(plan.limits, limits)
+            if not may_loosen:
+                require_no_higher(raised, plan.limits)
             transition.make(control.retry(plan, self._who(by), raised, fresh=fresh))
             if fresh:
                 self._store.attachments.delete(plan.id, "memory")
@@ -244,6 +249,7 @@ class PlanLifecycleService:
         *,
         automation_profile: str | None = None,
         by: str | None = None,
+        may_loosen: bool = True,
     ) -> Plan:
         """Lift a pause, and pass the waiting gate if the profile now does.
 
@@ -252,18 +258,22 @@ class PlanLifecycleService:
         name = one_profile(automation_profile, automation_level)
         with self._ledger.open(self.get_plan(plan_id).id) as transition:
             plan = transition.plan
-            autonomy = self._autonomy(plan, name) if name else self._capped_resume(plan)
+            autonomy = self._autonomy(plan, name, may_loosen) if name else self._capped_resume(plan)
             transition.make(control.resume(plan, self._who(by), autonomy))
             decision = self._app.gatekeeper.judge_again(transition.plan)
             if decision and decision.passes and plan.question:
                 self._app.gatekeeper.meet(transition, decision, plan.question.step)
         return self._land_if_due(transition.plan)
 
-    def set_plan_automation_level(self, plan_id: str, level: str, *, by: str | None = None) -> Plan:
+    def set_plan_automation_level(
+        self, plan_id: str, level: str, *, by: str | None = None, may_loosen: bool = True
+    ) -> Plan:
         """Give the plan another level or profile. This moves nothing by itself."""
         return self._make(
             plan_id,
-            lambda plan: control.set_autonomy(plan, self._who(by), self._autonomy(plan, level)),
+            lambda plan: control.set_autonomy(
+                plan, self._who(by), self._autonomy(plan, level, may_loosen)
+            ),
         )
 
     def should_auto_progress(self, plan_id: str) -> bool:
@@ -311,10 +321,13 @@ class PlanLifecycleService:
             raise PlanError(f"Another process is running plan {plan.id}.", hint="Wait for it.")
         return plan
 
-    def _autonomy(self, plan: Plan, name: str) -> Autonomy:
-        return self._app.profiles.choose(
+    def _autonomy(self, plan: Plan, name: str, may_loosen: bool) -> Autonomy:
+        autonomy = self._app.profiles.choose(
             Layer(ProfileSource.PLAN, name), ceiling=plan.policy.ceiling
         )
+        if not may_loosen:
+            require_no_looser(autonomy.profile, plan.unpaused_profile)
+        return autonomy
 
     def _capped_resume(self, plan: Plan) -> Autonomy:
         return self._app.profiles.capped(control.autonomy_on_resume(plan), plan.policy.ceiling)

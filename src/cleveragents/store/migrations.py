@@ -38,6 +38,17 @@ CREATE TABLE attachments (
     plan_id TEXT NOT NULL, name TEXT NOT NULL, content {bytes} NOT NULL,
     PRIMARY KEY (plan_id, name));
 
+CREATE TABLE tokens (
+    digest TEXT PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL, created_at {time} NOT NULL);
+CREATE UNIQUE INDEX tokens_by_name ON tokens (lower(name));
+CREATE TABLE sign_ins (
+    digest TEXT PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL, token TEXT,
+    expires_at {time} NOT NULL);
+CREATE TABLE outbox (
+    id {serial}, channel TEXT NOT NULL, due_at {time} NOT NULL, attempts INTEGER NOT NULL,
+    body TEXT NOT NULL);
+CREATE INDEX outbox_by_channel ON outbox (channel, id);
+
 CREATE TABLE answers (
     id {serial}, plan_id TEXT NOT NULL, gate TEXT NOT NULL, project TEXT NOT NULL,
     subject TEXT NOT NULL, approved INTEGER NOT NULL, body TEXT NOT NULL);

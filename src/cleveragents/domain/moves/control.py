@@ -70,7 +70,7 @@ def pause(plan: Plan, who: str) -> Move:
 
 def autonomy_on_resume(plan: Plan) -> Autonomy:
     """`review`, but never looser than the plan was before its pause."""
-    before = (plan.before_pause or plan.autonomy).profile
+    before = plan.unpaused_profile
     return Autonomy.of(REVIEW, ProfileSource.PLAN).within(before, "its profile before the pause")
 
 

@@ -47,7 +47,7 @@ def question_at(plan: Plan, gate: Gate, now: float, step: Step | None = None) ->
 
 def require_seen(plan: Plan, digest: str | None) -> None:
     """Refuse an answer that names any question but the open one."""
-    if digest is not None and digest != plan.digest:
+    if digest is not None and digest != plan.digest_to_answer:
         raise StaleError(
             f"Plan {plan.id} has moved on from what you saw. Your answer was not used.",
             hint=f"Run `cleveragents show {plan.id}` and answer again.",
