@@ -3,8 +3,10 @@
 import pytest
 
 from cleveragents import UsageError
+from cleveragents.agents.presets import PRESETS
 from cleveragents.config.detect import propose_checks
 from cleveragents.config.files import read_config, with_value
+from cleveragents.services.agents import named_agent
 
 CLEAN = "core:\n  sandbox: off\nchecks: [make é]\nlimits:\n  max_steps: 7\n"
 BOMB = "a: &a [x, x]\n" + "".join(
@@ -52,7 +54,9 @@ SLIPS = {
     "bare true": ("checks: [true]", "quotes"),
     "out of range": ("limits: {max_cost_usd: -1}", r"`limits\.max_cost_usd`"),
     "endless": ("limits: {timeout_seconds: .inf}", "timeout_seconds"),
-    "tab": ("core:\n\tsandbox: off", "line 2"),
+    "tab": ("core:\n\tsandbox: off", "line 2.*not tabs"),
+    "pasted": ("core:\n  sandbox:\xa0off\n  agent: a", "no-break"),
+    "capital": ("core: {sandbox: Off}", "lower case"),
     "list": ("- a", "key: value"),
     "two documents": ("checks: []\n---\nchecks: []", "another document"),
     "latin-1": ("checks: [é]".encode("latin-1"), "UTF-8"),
@@ -85,3 +89,8 @@ def test_checks_are_proposed_from_the_projects_files(repo, files, checks):
     for name, text in files.items():
         repo.write(name, text)
     assert propose_checks(repo.path) == checks
+
+
+def test_config_can_take_away_what_a_preset_grants(load):
+    agent = named_agent("aider", load("agents: {aider: {network: false, env: []}}"))
+    assert (agent.network, agent.env, agent.command) == (False, (), PRESETS["aider"].command)

@@ -157,7 +157,9 @@ def test_with_no_bubblewrap_a_command_runs_and_the_plan_says_unconfined(cli, tmp
 @pytest.mark.parametrize("ending", ["exit", "kill"])
 def test_no_process_outlives_its_command_or_its_runner(cli, repo, ending):
     child = f"sleep 300.{os.getpid()}"
-    command = f"sleep 300.$((0+{os.getpid()})) & " + ("true" if ending == "exit" else "wait")
+    command = f"{need('setsid')} sleep 300.$((0+{os.getpid()})) & " + (
+        "true" if ending == "exit" else "wait"
+    )
     runner = cli.start("run", "Linger", "--command", command, "-p", "review")
     if ending == "kill":
         eventually(lambda: child in repo.sh("ps -eo args"))

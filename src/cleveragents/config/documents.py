@@ -42,9 +42,9 @@ def load(content: bytes, source: object) -> dict[str, Any]:
         _require_small(content, source)
         document = yaml.load(content)
     except (YAMLError, ValueError, TypeError) as error:
-        raise UsageError(f"{source}: {_yaml_problem(error)}.", hint="Correct the file.") from error
+        raise UsageError(f"{source}: {_yaml_problem(error)}.", hint=_remedy(content)) from error
     if not isinstance(document, dict | None):
-        raise UsageError(f"{source} must hold `key: value` lines.", hint="Correct the file.")
+        raise UsageError(f"{source} must hold `key: value` lines.", hint=_remedy(content))
     return document or {}
 
 
@@ -75,9 +75,12 @@ def convert(document: Any, kind: type[T], source: object) -> T:
                 f"{source}: unknown key `{name}`.", hint=_nearest(unknown[1], kind)
             ) from None
         quote = re.match(r"Expected `str\b.*got `(bool|int|float|object|date)", problem)
+        hint = "Put the value in quotes." if quote else None
+        if problem.startswith("Invalid enum"):
+            hint = "Choices are in lower case. `cleveragents config schema config` lists them."
         raise UsageError(
             f"{source}: {f'`{key}`: ' if key else ''}{problem}.",
-            hint="Put the value in quotes." if quote else None,
+            hint=hint,
         ) from None
 
 
@@ -132,6 +135,15 @@ def _yaml_problem(error: Exception) -> str:
     if hasattr(error, "encoding"):
         return "it is not text in UTF-8, or in UTF-16 with a byte order mark"
     return str(error)
+
+
+def _remedy(content: bytes) -> str:
+    usual_causes = {
+        b"\xc2\xa0": "It has no-break spaces, as pasted text often does: retype them.",
+        b"\n\t": "Indent with spaces, not tabs.",
+        b"```": "Remove the ``` lines around it.",
+    }
+    return next((fix for sign, fix in usual_causes.items() if sign in content), "Correct the file.")
 
 
 def _nearest(key: str, kind: type) -> str:

@@ -64,15 +64,20 @@ def parse_action(document: Mapping[str, Any], source: object) -> Action:
 
 def _argument(details: Any) -> Any:
     """An argument may be a bare name, and a whole number is a fine default."""
+    details = documents.without_blanks(details, Action)
     if isinstance(details, dict) and type(details.get("default")) is int:
         return details | {"default": str(details["default"])}
     return {} if details is None else details
 
 
-def layered(user: ConfigFile, project: ConfigFile) -> Config:
+def layered(user: ConfigFile, project: ConfigFile) -> ConfigFile:
+    """The project's keys over the user's, as if they were one file."""
     if not project.document:
-        return user.config
-    return documents.convert(overlay(user.document, project.document), Config, project.path)
+        return user
+    document = overlay(user.document, project.document)
+    return ConfigFile(
+        project.path, None, document, documents.convert(document, Config, project.path)
+    )
 
 
 def overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

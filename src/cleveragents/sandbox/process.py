@@ -15,18 +15,27 @@ HEAD_CHARS, TAIL_CHARS = 16_000, 48_000
 POLL_SECONDS = 0.05
 SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|DATABASE_URL", re.IGNORECASE)
 
+# A process that leaves its group still carries our mark in its environment, which Linux shows.
+KILL_MARKED = 'kill -9 $(grep -lsF "CLEVERAGENTS_TREE=$1" /proc/[0-9]*/environ | cut -d/ -f3)'
 # The watchdog blocks on a pipe that only we can write. However we die, the pipe closes and it
-# ends the whole process group.
-WATCHDOG = '( (read -r _ <"/dev/fd/$0"; kill -9 0) >/dev/null 2>&1 & ); exec "$@"'
+# ends the whole tree.
+WATCHDOG = (
+    f'( (read -r _ <"/dev/fd/$0"; [ -z "$1" ] || {KILL_MARKED}; kill -9 0) >/dev/null 2>&1 & ); '
+    '[ -z "$1" ] || export CLEVERAGENTS_TREE="$1"; shift; exec "$@"'
+)
 
 
 class Launch(NamedTuple):
-    """A program to start. The values in `secrets` never appear in its recorded output."""
+    """A program to start. The values in `secrets` never appear in its recorded output.
+
+    With `hunt_strays`, children that detach themselves from it are ended too.
+    """
 
     argv: Sequence[str]
     cwd: Path
     env: Mapping[str, str]
     secrets: tuple[str, ...] = ()
+    hunt_strays: bool = False
 
 
 class Outcome(NamedTuple):
@@ -61,10 +70,11 @@ def started(
     launch: Launch, *, stdin: int = subprocess.DEVNULL, stderr: int = subprocess.STDOUT
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Start a program whose whole tree ends with this block, or with this process."""
+    mark = os.urandom(16).hex() if launch.hunt_strays else ""
     lifeline, held = os.pipe()
     try:
         with subprocess.Popen(
-            ["/bin/sh", "-c", WATCHDOG, str(lifeline), *launch.argv],
+            ["/bin/sh", "-c", WATCHDOG, str(lifeline), mark, *launch.argv],
             cwd=launch.cwd,
             env=launch.env,
             stdin=stdin,
@@ -77,6 +87,8 @@ def started(
                 yield process
             finally:
                 _end(process)
+                if mark:
+                    subprocess.run(["/bin/sh", "-c", KILL_MARKED, "sh", mark], capture_output=True)
     finally:
         os.close(lifeline)
         os.close(held)

@@ -88,7 +88,7 @@ class Sandbox:
         else:
             unconfined.link_dependencies(self.layout)
         env["PWD"] = str(self.root / self.layout.folder)
-        return Launch(argv, cwd, env, process.secrets_in(os.environ))
+        return Launch(argv, cwd, env, process.secrets_in(os.environ), hunt_strays=not self.confined)
 
     @cached_property
     def _environment(self) -> dict[str, str]:

@@ -7,6 +7,7 @@ import msgspec
 
 from cleveragents.agents.presets import INSTALL_HINTS, PRESETS, program_of
 from cleveragents.agents.registry import plugin_names
+from cleveragents.config.files import ConfigFile
 from cleveragents.config.schema import Config
 from cleveragents.domain.agent import AgentKind, AgentSpec
 from cleveragents.domain.errors import UsageError, unknown_name
@@ -20,8 +21,9 @@ KEY_EXAMPLES = {
 }
 
 
-def named_agent(name: str, config: Config) -> AgentSpec:
+def named_agent(name: str, file: ConfigFile) -> AgentSpec:
     """A configured agent, a preset, a plugin or a model. Config overrides a preset key by key."""
+    config = file.config
     own, preset = config.agents.get(name), PRESETS.get(name)
     if own is None and preset is None:
         if ":" in name:
@@ -36,7 +38,7 @@ def named_agent(name: str, config: Config) -> AgentSpec:
             for key, value in fields.items()
             if not own.kinds or key not in list(AgentKind)
         }
-        fields = kept | msgspec.to_builtins(own)
+        fields = kept | {key: getattr(own, key) for key in file.document["agents"][name]}
         fields["set_env"] = (preset.set_env if preset else {}) | own.set_env
     spec = msgspec.convert(fields | {"name": name}, AgentSpec)
     if len(spec.kinds) != 1:

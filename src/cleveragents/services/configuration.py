@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from cleveragents.config import documents, files
 from cleveragents.config.detect import propose_checks
 from cleveragents.config.files import PROJECT_CONFIG, ConfigFile
-from cleveragents.config.schema import Config
 from cleveragents.domain.errors import UsageError, listed, unknown_name
 from cleveragents.domain.project import Project
 from cleveragents.services.installation import Installation
@@ -25,7 +24,7 @@ class ProjectConfig(NamedTuple):
 
     file: ConfigFile
     trusted: bool
-    effective: Config
+    effective: ConfigFile
 
 
 class Setting(NamedTuple):
@@ -91,7 +90,7 @@ class ConfigService:
             file = self._project_file(project)
             trusted = self.is_trusted(project, PROJECT_CONFIG, file.content)
             origins |= dict.fromkeys(file.keys, "project" if trusted else "project, untrusted")
-            config = files.layered(user, file)
+            config = files.layered(user, file).config
         values = files.every_key(config)
         for key, value in self._installation.settings.core_overrides().items():
             values[f"core.{key}"], origins[f"core.{key}"] = value, "environment"
@@ -137,7 +136,7 @@ def untrusted(path: Path, keys: list[str]) -> UsageError:
     )
 
 
-def _tightened(user: ConfigFile, project: ConfigFile) -> Config:
+def _tightened(user: ConfigFile, project: ConfigFile) -> ConfigFile:
     """The user's configuration, with only the paths that an untrusted file adds."""
     kept = {key: value for key, value in project.document.items() if key in ONLY_TIGHTEN}
     return files.layered(user, project._replace(document=kept))

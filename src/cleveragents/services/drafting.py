@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 import msgspec
 
 from cleveragents.config.documents import convert
-from cleveragents.config.files import PROJECT_CONFIG
+from cleveragents.config.files import PROJECT_CONFIG, ConfigFile
 from cleveragents.config.schema import Config
 from cleveragents.domain.access import require_no_higher, require_no_looser
 from cleveragents.domain.action import Action
@@ -86,17 +86,17 @@ class Drafter:
         values = action.bind(
             {name: require_text(name, text, empty=True) for name, text in arguments.items()}
         )
-        checks = [(command, ".") for command in (*config.effective.checks, *action.checks)]
+        checks = [(command, ".") for command in (*config.effective.config.checks, *action.checks)]
         checks += [(command, place.folder) for command in options.get("checks", ())]
         policy = self._policy(config, network=options.get("network", False))
         if policy.apply_to is Destination.COMMIT:
             self._projects.checkout(place.project).require_no_operation()
         autonomy = self._autonomy(found, config, options, policy.ceiling)
-        limits = with_limits(config.effective.limits, options)
+        limits = with_limits(config.effective.config.limits, options)
         if not options.get("may_loosen", True):
             unasked = self._autonomy(found, config, {}, policy.ceiling)
             require_no_looser(autonomy.profile, unasked.profile)
-            require_no_higher(limits, config.effective.limits)
+            require_no_higher(limits, config.effective.config.limits)
         now = time.time()
         return Plan(
             id=os.urandom(ID_LENGTH // 2).hex(),
@@ -144,7 +144,7 @@ class Drafter:
         )
 
     def _policy(self, config: ProjectConfig, *, network: bool) -> Policy:
-        own, effective = config.file.config.core, config.effective
+        own, effective = config.file.config.core, config.effective.config
         shared = {
             name: getattr(effective, name)
             for name in Policy.__struct_fields__
@@ -187,7 +187,7 @@ def require_text(what: str, text: str, *, empty: bool = False) -> str:
     return text
 
 
-def _agent(action: Action, options: PlanOptions, config: Config) -> AgentSpec:
+def _agent(action: Action, options: PlanOptions, file: ConfigFile) -> AgentSpec:
     given = {key: value for key in AGENT_OPTIONS if (value := options.get(key)) is not None}
     if len(given) > 1:
         raise UsageError("Give only one of --command, --agent and --model.")
@@ -199,9 +199,9 @@ def _agent(action: Action, options: PlanOptions, config: Config) -> AgentSpec:
     else:
         from cleveragents.services import agents
 
-        if not (name := chosen.get("agent") or config.core.agent):
-            raise agents.no_agent(config)
-        spec = agents.named_agent(name, config)
+        if not (name := chosen.get("agent") or file.config.core.agent):
+            raise agents.no_agent(file.config)
+        spec = agents.named_agent(name, file)
         agents.require_installed(spec)
     if not base_url and not options.get("api_key_env"):
         return spec
