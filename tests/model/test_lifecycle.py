@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from cleveragents import CleverAgents
-from tests.model_server import Fault, call, propose, say
+from tests.model_server import WIRES, Fault, call, propose, say
 from tests.support import WAITING, eventually, need_sandbox
 
 RENEW = call("edit", path="note.txt", old="old", new="new")
@@ -24,17 +24,18 @@ def start(app, server):
 
     def start(profile, *replies, wire="chat", **options):
         server.will(*replies)
-        options |= server.agent(wire)
+        options = server.agent(wire) | options
         return app.run(app.plans.create_plan("Renew", automation_profile=profile, **options).id)
 
     return start
 
 
-def logged(app, plan, kind):
-    return [event.message for event in app.history.events(plan.id) if event.kind == kind]
+def only_plan(app):
+    [plan_id] = app.store.plans.ids_starting("", limit=2)
+    return plan_id
 
 
-@pytest.mark.parametrize("wire", ["chat", "anthropic"])
+@pytest.mark.parametrize("wire", WIRES)
 def test_a_small_fix_passes_both_gates_and_sends_little(app, repo, server, start, wire):
     replies = (call("search", pattern="old"), call("read", path="note.txt"), propose("Renew"))
     replies += (run(CHECK), RENEW, run(CHECK), say("Renewed."))
@@ -50,7 +51,7 @@ def test_a_small_fix_passes_both_gates_and_sends_little(app, repo, server, start
 def test_under_trusted_forty_commands_ask_the_person_once(app, repo, start):
     commands = [run(f"echo {number} >> count") for number in range(40)]
     plan = start("trusted", propose(), *commands, say("Done"))
-    assert len(logged(app, plan, "asked")) == 1
+    assert (plan.waiting_on, plan.questions_asked) == ("select_tool", 1)
     app.plans.apply_plan(plan.id)
     assert repo.read("count").split() == [str(number) for number in range(40)]
 
@@ -121,9 +122,9 @@ def test_a_limit_stops_the_work_and_a_raised_one_lets_it_go_on(app, repo, start,
     assert (repo.read("count"), plan.spend.tokens) == ("once\n" * 4, 660)
 
 
-def test_the_limit_on_money_holds(server, start, configure):
-    server.agent = lambda wire, agent=server.agent: agent("anthropic", "claude-sonnet-5-5")
-    plan = start("full-auto", propose() + say("", usage=(100_000, 0)), RENEW, max_cost_usd=0.01)
+def test_the_limit_on_money_holds(server, start):
+    options = {"wire": "anthropic", "model": "anthropic:claude-sonnet-5-5", "max_cost_usd": 0.01}
+    plan = start("full-auto", propose() + say("", usage=(100_000, 0)), RENEW, **options)
     assert "limit of $0.01" in plan.error
     assert len(server.requests) == 1
 
@@ -135,7 +136,7 @@ def test_the_deadline_ends_a_request(start):
 
 def test_cancelling_ends_a_request(app, start):
     def cancel(request):
-        app.plans.cancel_plan(app.history.rows()[0].id)
+        app.plans.cancel_plan(only_plan(app))
         return say("Well", ending="stalled")
 
     assert start("review", cancel).processing_state == "cancelled"
@@ -143,7 +144,7 @@ def test_cancelling_ends_a_request(app, start):
 
 def test_a_pause_stops_before_the_next_step_and_keeps_the_reply(app, start):
     def pause(request):
-        app.plans.pause_plan(app.history.rows()[0].id)
+        app.plans.pause_plan(only_plan(app))
         return RENEW
 
     plan = start("review", propose(), pause, say("Done"))
@@ -156,6 +157,13 @@ def test_a_retry_after_a_fault_keeps_the_work(app, start):
     assert "refused the key" in plan.error
     plan = app.run(app.plans.retry_plan(plan.id).id)
     assert (plan.waiting_on, plan.files) == ("select_tool", ["note.txt"])
+
+
+def test_running_python_leaves_no_bytecode_in_the_change(repo, start):
+    repo.write("calc.py", "ANSWER = 1\n")
+    show = run("python -c 'import calc; print(calc.ANSWER)'")
+    fix = call("edit", path="calc.py", old="1", new="2")
+    assert start("review", propose(), show + fix + show, say("Done")).files == ["calc.py"]
 
 
 def test_worktreeinclude_files_are_not_for_the_model(repo, server, start):
@@ -175,7 +183,7 @@ def test_a_call_cut_short_by_kill_9_is_reported_and_not_replayed(cli, app, repo,
     running.kill()
     cli.finish(running)
 
-    plan = app.run(app.plans.retry_plan(app.history.rows()[0].id).id)
+    plan = app.run(app.plans.retry_plan(only_plan(app)).id)
     assert "all, some or none of its effect" in server.requests[-1].results[1]
     assert (repo.read("count"), repo.read("note.txt")) == ("once\n", "new\n")
     assert plan.spend.steps == 3
