@@ -83,12 +83,16 @@ class Selection(Struct, frozen=True, omit_defaults=True):
 
 
 class Landing(Struct, frozen=True, omit_defaults=True):
-    """An Apply or Revert, as intended and then as done. `folders` were there before, with modes."""
+    """An Apply or Revert, as intended and then as done. `folders` were there before, with modes.
+
+    `written` says that the files are in place, and only their commit is still to make.
+    """
 
     to: Destination
     paths: tuple[str, ...] = ()
     partial: bool = False
     reverting: bool = False
+    written: bool = False
     commit: str | None = None
     branch: str | None = None
     folders: tuple[tuple[bytes, int], ...] = ()

@@ -99,7 +99,7 @@ class CleverAgents:
     def changes(self) -> "ChangeService":
         from cleveragents.services.changes import ChangeService
 
-        return ChangeService(self.store)
+        return ChangeService(self.store, self.projects)
 
     @cached_property
     def history(self) -> "HistoryService":

@@ -1,20 +1,23 @@
 """Reading a plan's change."""
 
+from contextlib import suppress
+
 from msgspec.structs import replace
 
 from cleveragents.domain.change import Change, FileChange, Hunk, path_text
-from cleveragents.domain.errors import NotFoundError, PlanError
+from cleveragents.domain.errors import NotFoundError, PlanError, UsageError
 from cleveragents.domain.plan import Plan, Selection
+from cleveragents.services.projects import ProjectService
 from cleveragents.services.selection import selected
 from cleveragents.store.store import Store
-from cleveragents.workspace import patch
+from cleveragents.workspace import blobs, patch
 
 
 class ChangeService:
     """A plan's change as the agent made it, whatever part of it has landed."""
 
-    def __init__(self, store: Store) -> None:
-        self._table = store.changes
+    def __init__(self, store: Store, projects: ProjectService) -> None:
+        self._table, self._projects = store.changes, projects
 
     def get(self, plan: Plan) -> Change:
         """For each path, the mode and bytes before and after."""
@@ -22,8 +25,17 @@ class ChangeService:
         return self._table.get(plan.id, "proposed")
 
     def patch(self, plan: Plan, only: tuple[str, ...] = (), *, binary: bool = True) -> bytes:
-        """The change, or some of its paths, as a patch that `git apply` accepts."""
-        return patch.patch(selected(self.get(plan), Selection(only=only)), binary=binary)
+        """The change, or some of its paths, as a patch that `git apply` accepts in the checkout.
+
+        Without `binary` it is for reading: the files as on disk, with binary ones only named.
+        """
+        change = selected(self.get(plan), Selection(only=only))
+        if binary and change and not plan.project.branch:
+            with suppress(UsageError):  # The checkout is gone, or on another machine.
+                checkout = self._projects.checkout(plan.project)
+                readable = blobs.as_git_reads(checkout, change)
+                return patch.patch(readable, object_format=checkout.object_format)
+        return patch.patch(change, binary=binary)
 
     def file_patch(self, plan: Plan, position: int) -> bytes:
         """The patch of one file, by its place in `plan.files`, for display."""

@@ -25,6 +25,7 @@ from cleveragents.services.workbench import Workbench
 from cleveragents.store.store import Store
 
 INTERRUPTED = Fault("The process was killed while it was writing.")
+NOT_BEGUN = Fault("The process was killed before it wrote anything.")
 
 
 class Lander:
@@ -75,31 +76,24 @@ class Lander:
             if lease.plan.journal:
                 self._settle(lease, INTERRUPTED, may_finish=True)
             elif not lease.plan.landing:
-                self._give_up(lease, Fault("The process was killed before it wrote anything."))
+                self._give_up(lease, NOT_BEGUN)
             if lease.plan.is_running:
-                unknown = Fault(
-                    "The process was killed. Its last step may not have run to the end."
-                )
-                lease.make(
-                    lambda plan: moves.rest(plan, unknown if plan.policy.after_apply else None)
-                )
+                lease.make(moves.cut_short)
         return lease.plan
 
     def _attempt(self, lease: Lease, work: Callable[[Lease], None]) -> CleverAgentsError | None:
+        """Do an Apply or a Revert. If it fails, the plan says why, and so does the result."""
+        landed_before = lease.plan.landing
         try:
             work(lease)
         except LostPlanError:
             raise
         except BaseException as error:
-            fault = fault_of(error)
-            if isinstance(error, ConflictError) and not fault.hint and not lease.plan.landing:
-                redo = f"Run `cleveragents retry {lease.plan.id}` to redo the work on your files."
-                fault = replace(fault, hint=redo)
-            if lease.current().journal:
-                with self._projects.checkout(lease.plan.project).writing():
-                    self._settle(lease, fault, may_finish=False)
-            else:
-                self._give_up(lease, fault)
+            plan = lease.plan
+            if plan.journal:  # It could not be settled, which is now up to recovery.
+                raise
+            if plan.is_running and plan.landing == landed_before:
+                self._give_up(lease, _fault(error, plan))
             if not isinstance(error, CleverAgentsError | OSError):
                 raise
             if failed := lease.plan.fault:
@@ -127,7 +121,7 @@ class Lander:
     def _revert(self, lease: Lease, *, by_person: bool = False) -> None:
         plan = lease.plan
         assert plan.landing
-        landing = replace(plan.landing, reverting=True, commit=None)
+        landing = replace(plan.landing, reverting=True, written=False, commit=None)
         if by_person:
             with lease.open() as transition:
                 transition.note(fault=None)
@@ -150,8 +144,18 @@ class Lander:
             route.prepare(change)
             verify(route)
             with checkout.writing():
-                route.write(partial(self._intend, lease))
-                self._conclude(lease, route.landing)
+                self._write(lease, route)
+
+    def _write(self, lease: Lease, route: ToFiles) -> None:
+        """A failure is settled before the locks go, so that nobody sees half of a change."""
+        try:
+            route.write(partial(self._intend, lease))
+            self._conclude(lease, route.landing)
+        except BaseException as error:
+            lease.plan = self._ledger.get(lease.plan.id)
+            if lease.plan.owner == lease.owner and lease.plan.journal:
+                self._settle(lease, _fault(error, lease.plan), may_finish=False)
+            raise
 
     def _intend(self, lease: Lease, landing: Landing, journal: Change | None) -> None:
         with lease.open() as transition:
@@ -159,17 +163,17 @@ class Lander:
             if journal is not None:
                 self._store.changes.put(lease.plan.id, "journal", journal)
 
-    def _conclude(self, lease: Lease, landing: Landing) -> None:
+    def _conclude(self, lease: Lease, landing: Landing, fault: Fault | None = None) -> None:
         with lease.open() as transition:
             plan = transition.plan
             if landing.reverting:
-                self._store.changes.delete(plan.id, "journal")
-                transition.make(moves.reverted(plan))
+                self._store.changes.delete(plan.id, "journal", "landed")
+                transition.make(moves.reverted(plan, fault))
                 return
             self._store.changes.keep_journal_as_landed(plan.id)
             transition.make(moves.landed(plan, landing))
-            if not (plan.policy.after_apply and landing.paths and not landing.branch):
-                transition.make(moves.rest(transition.plan))
+            if fault or not (plan.policy.after_apply and landing.paths and not landing.branch):
+                transition.make(moves.rest(transition.plan, fault))
 
     def _settle(self, lease: Lease, fault: Fault, *, may_finish: bool) -> None:
         plan = lease.plan
@@ -181,10 +185,17 @@ class Lander:
             settled = route.settle(
                 self._store.changes.get(plan.id, "journal"), may_finish=may_finish
             )
-        if settled.whole:
-            self._conclude(lease, plan.journal)
-        else:
+        if settled.landing is None:
             self._give_up(lease, fault, settled.edited)
+        elif settled.edited:
+            outcome = (
+                f"Nothing was committed. Every file was written, and {listed(settled.edited)} "
+                "changed again afterwards, so they all stay as they are."
+            )
+            hint = "Look at `git diff`, and commit by hand."
+            self._conclude(lease, settled.landing, replace(_ending(fault, outcome), hint=hint))
+        else:
+            self._conclude(lease, settled.landing)
 
     def _give_up(self, lease: Lease, fault: Fault, edited: tuple[str, ...] = ()) -> None:
         with lease.open() as transition:
@@ -192,8 +203,7 @@ class Lander:
             outcome = f"Nothing was {'reverted' if plan.landing else 'applied'}."
             if edited:
                 outcome += f" Edited meanwhile, and left alone: {listed(edited)}."
-            separator = "\n" if "\n" in fault.message else " "
-            fault = replace(fault, message=fault.message + separator + outcome)
+            fault = _ending(fault, outcome)
             self._store.changes.delete(plan.id, "journal")
             if plan.landing:
                 transition.make(moves.rest(plan, fault))
@@ -218,3 +228,19 @@ class Lander:
 
     def _start_revert(self, plan_id: str, who: str) -> Plan:
         return self._leases.start(plan_id, lambda plan, owner: moves.start_revert(plan, who, owner))
+
+
+def _fault(error: BaseException, plan: Plan) -> Fault:
+    fault = fault_of(error)
+    if not isinstance(error, ConflictError) or fault.hint:
+        return fault
+    if plan.landing:
+        return replace(fault, hint=f"Undo it by hand: `cleveragents diff {plan.id}` shows it.")
+    return replace(
+        fault, hint=f"Run `cleveragents retry {plan.id}` to redo the work on your files."
+    )
+
+
+def _ending(fault: Fault, outcome: str) -> Fault:
+    separator = "\n" if "\n" in fault.message else " "
+    return replace(fault, message=fault.message + separator + outcome)

@@ -27,9 +27,9 @@ Intend = Callable[[Landing, Change | None], None]
 
 
 class Settled(NamedTuple):
-    """Whether the write stands, and the paths that were edited since, which were left alone."""
+    """What stands, unless it was undone, and the paths edited since, which were left alone."""
 
-    whole: bool
+    landing: Landing | None
     edited: tuple[str, ...] = ()
 
 
@@ -59,11 +59,31 @@ class ToFiles:
     def settle(self, journal: Change, *, may_finish: bool) -> Settled:
         writer = self._writer()
         progress = writer.settle(journal)
+        edited = tuple(path_text(file.path) for file in progress.edited)
         if may_finish and progress.reached_end:
             writer.finish(journal, restoring=self.landing.reverting)
-            return Settled(whole=True)
+            return Settled(self.landing)
+        if self.landing.written and edited and not progress.unwritten:
+            # A hook has built on the change, so undoing the other files would leave half of it.
+            return Settled(self._uncommitted(), edited)
         writer.undo(progress)
-        return Settled(False, tuple(path_text(file.path) for file in progress.edited))
+        return Settled(None, edited)
+
+    def _uncommitted(self) -> Landing:
+        return replace(self.landing, to=Destination.FILES, commit=None)
+
+    def _draft_commit(self, change: Change) -> commits.Draft:
+        message = commit_message(self._plan, reverting=self.landing.reverting)
+        draft = self._scope.enter_context(commits.drafting(self._checkout, message))
+        if self._plan.landing:
+            draft.undo(self._plan.landing.commit or "")
+            return draft
+        try:
+            draft.add(change)
+        except ConflictError as error:
+            hint = "Commit the work that it builds on, or use `--to files`, or `retry` the plan."
+            raise ConflictError(error.message, hint=hint) from None
+        return draft
 
     def _writer(self) -> Writer:
         return Writer(self._checkout.path, self._plan.id, dict(self.landing.folders))
@@ -73,36 +93,32 @@ class ToCommit(ToFiles):
     """The files, and then a commit of the change alone. It stands once HEAD has moved."""
 
     def prepare(self, change: Change) -> None:
-        checkout = self._checkout
-        checkout.require_no_operation()
+        self._checkout.require_no_operation()
+        self._checkout.await_index()
         super().prepare(change)
-        self._draft = self._scope.enter_context(commits.drafting(checkout, checkout.head()))
-        try:
-            if not self.landing.reverting:
-                self._draft.add(change)
-            elif self._plan.landing and (commit := self._plan.landing.commit):
-                self._draft.undo(commit)
-        except ConflictError as error:
-            if self.landing.reverting:
-                raise
-            hint = "It builds on work that is not committed. Commit that, or use `--to files`."
-            raise ConflictError(error.message, hint=hint) from None
+        self._draft = self._draft_commit(change)
 
     def write(self, intend: Intend) -> None:
-        super().write(intend)
         if self._draft.is_empty:
+            self.landing = self._uncommitted()
+        super().write(intend)
+        if self.landing.to is Destination.FILES:
             return
-        message = commit_message(self._plan, reverting=self.landing.reverting)
-        commit = self._draft.commit(message, hooks=True)
-        self.landing = replace(self.landing, commit=commit)
+        self.landing = replace(self.landing, written=True)
         intend(self.landing, None)
-        commits.advance_head(self._checkout, commit, self._draft.parent, message)
+        hooked = self._draft.run_hooks(self._merged)
+        commit = self._draft.commit()
+        self.landing = replace(self.landing, commit=commit)
+        intend(self.landing, None if hooked == self._merged else hooked)
+        commits.advance_head(self._checkout, commit, self._draft.parent)
 
     def settle(self, journal: Change, *, may_finish: bool) -> Settled:
         commit = self.landing.commit
-        if commit and commits.contains(self._checkout, "HEAD", commit):
+        with self._checkout.altering():
+            committed = commit and commits.contains(self._checkout, "HEAD", commit)
+        if commit and committed:
             commits.catch_up_index(self._checkout, commit)
-            return Settled(whole=True)
+            return Settled(self.landing)
         return super().settle(journal, may_finish=False)
 
 
@@ -110,33 +126,31 @@ class ToBranch(ToFiles):
     """A commit on a new branch from HEAD. The checkout is not touched, so no hook runs."""
 
     def prepare(self, change: Change) -> None:
-        checkout = self._checkout
         self.landing = replace(self.landing, branch=f"cleveragents/{self._plan.id}")
         if self.landing.reverting:
             self._require_deletable()
-            return
-        self._draft = self._scope.enter_context(commits.drafting(checkout, checkout.head()))
-        self._draft.add(change)
+        else:
+            self._draft = self._draft_commit(change)
 
     def result(self) -> Versions:
         return self._draft.unlike_checkout()
 
     def write(self, intend: Intend) -> None:
-        git = self._checkout.git
         if self.landing.reverting:
             intend(self.landing, [])
             if tip := self._tip():
-                git("update-ref", "-d", self._ref, tip)
+                self._checkout.alter("update-ref", "-d", self._ref, tip)
             return
-        commit = self._draft.commit(commit_message(self._plan), hooks=False)
+        commit = self._draft.commit()
         self.landing = replace(self.landing, commit=commit)
         intend(self.landing, [])
-        git("update-ref", "-m", f"plan {self._plan.id}", self._ref, commit, "")
+        self._checkout.alter("update-ref", "-m", f"plan {self._plan.id}", self._ref, commit, "")
 
     def settle(self, journal: Change, *, may_finish: bool) -> Settled:
-        if self.landing.reverting:
-            return Settled(whole=not self._tip())
-        return Settled(commits.contains(self._checkout, self._ref, self.landing.commit or ""))
+        with self._checkout.altering():
+            made = commits.contains(self._checkout, self._ref, self.landing.commit or "")
+            whole = not self._tip() if self.landing.reverting else made
+        return Settled(self.landing if whole else None)
 
     @property
     def _ref(self) -> str:

@@ -2,13 +2,14 @@
 
 import fcntl
 import os
+import time
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 
-from cleveragents.domain.errors import PlanError, UsageError
+from cleveragents.domain.errors import GitError, PlanError, UsageError
 from cleveragents.workspace import files
-from cleveragents.workspace.git import Git
+from cleveragents.workspace.git import Argument, Git
 
 OPERATIONS = {
     "MERGE_HEAD": "merge",
@@ -17,6 +18,7 @@ OPERATIONS = {
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
+INDEX_PATIENCE_SECONDS = 1.0
 
 
 class Checkout:
@@ -50,23 +52,60 @@ class Checkout:
         """The current commit, or None before the first."""
         return self.git.line("rev-parse", "-q", "--verify", "HEAD^{commit}", ok=(0, 1)) or None
 
+    def git_in(self, tree: Path) -> Git:
+        """This repository, with other files for a working tree."""
+        return Git(tree, {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(tree)})
+
     def require_no_operation(self) -> None:
         """A commit of ours would become part of a merge or rebase that is under way."""
-        for marker, name in OPERATIONS.items():
-            if (self.git_dir / marker).exists():
-                raise PlanError(
-                    f"The checkout is in the middle of a {name}, so it cannot take a commit.",
-                    hint=f"Finish the {name}, or apply with `--to files`.",
+        names = [name for marker, name in OPERATIONS.items() if (self.git_dir / marker).exists()]
+        if names or self.git("ls-files", "--unmerged"):
+            name = names[0] if names else "merge"
+            raise PlanError(
+                f"The checkout is in the middle of a {name}, so it cannot take a commit.",
+                hint=f"Finish the {name} first. Apply can also go `--to files` or `--to branch`.",
+            )
+
+    def require_identity(self) -> None:
+        for role in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"):
+            if self.git.attempt("var", role).returncode != 0:
+                raise GitError(
+                    "Git does not know whose name to put on a commit.",
+                    hint="Set user.name and user.email with `git config`.",
                 )
 
-    def landing_turn(self) -> AbstractContextManager[None]:
+    def await_index(self) -> None:
+        """Editors lock the index for a moment whenever a file changes, so give them that moment."""
+        lock, deadline = self.git_dir / "index.lock", time.monotonic() + INDEX_PATIENCE_SECONDS
+        while lock.exists():
+            if time.monotonic() > deadline:
+                raise GitError(
+                    "Another git command has the index locked.",
+                    hint=f"Let it finish. If none is running, delete {lock}.",
+                )
+            time.sleep(0.02)
+
+    def alter(self, *arguments: Argument, stdin: bytes = b"") -> None:
+        """Change a ref or the index. Git finishes even if we are killed, so it leaves no lock."""
+        arguments = ("-c", "core.fsmonitor=false", *arguments)
+        with self.altering() as lock:
+            code, said = self.git.aside(*arguments, stdin=stdin, holding=lock)
+            fcntl.flock(lock, fcntl.LOCK_UN)  # A hook's background job may have inherited it.
+        if code != 0:
+            raise self.git.failure(arguments, said)
+
+    def altering(self) -> AbstractContextManager[int]:
+        """Held while `alter`'s git runs, even by one that has outlived its caller."""
+        return files.locked(self.common_dir / "objects")
+
+    def landing_turn(self) -> AbstractContextManager[object]:
         """Held for a whole Apply or Revert, checks included."""
         return files.locked(self.git_dir)
 
-    def writing(self) -> AbstractContextManager[None]:
+    def writing(self) -> AbstractContextManager[object]:
         return files.locked(self.root)
 
-    def reading(self) -> AbstractContextManager[None]:
+    def reading(self) -> AbstractContextManager[object]:
         """Held for a snapshot, so that it never sees half of an Apply."""
         return files.locked(self.root, fcntl.LOCK_SH)
 
@@ -74,7 +113,7 @@ class Checkout:
         """Those of the paths that this repository would ignore if its files were `tree`'s."""
         if not paths:
             return set()
-        git = Git(tree, {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(tree)})
+        git = self.git_in(tree)
         # The prefix keeps a name such as ":(top)" from being read as pathspec magic.
         asked = b"".join(b"./" + path + b"\0" for path in paths)
         found = git.records("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1))

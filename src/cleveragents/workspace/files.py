@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 from collections.abc import Container, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cleveragents.domain.change import LINK_MODE, Version
@@ -41,15 +41,18 @@ def read(path: bytes) -> Version | None:
         return Version(found.st_mode, file.read())
 
 
-def create(path: bytes, version: Version) -> None:
-    """Write a file that does not exist yet."""
+def create(path: bytes, version: Version, like: os.stat_result | None = None) -> None:
+    """Write a file that does not exist yet, with the owner of the file that it is `like`."""
     if version.is_link:
         os.symlink(version.content, path)
-        return
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(version.content)
-        file.flush()
-        os.fchmod(file.fileno(), stat.S_IMODE(version.mode))
+    else:
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(version.content)
+    if like:
+        with suppress(OSError):  # Only root may give a file away.
+            os.lchown(path, like.st_uid, like.st_gid)
+    if not version.is_link:
+        os.chmod(path, stat.S_IMODE(version.mode))
 
 
 def overwrite(root: bytes, versions: Versions) -> None:
@@ -122,11 +125,11 @@ def sync(path: bytes) -> None:
 
 
 @contextmanager
-def locked(folder: Path, how: int = fcntl.LOCK_EX) -> Iterator[None]:
+def locked(folder: Path, how: int = fcntl.LOCK_EX) -> Iterator[int]:
     """Hold a lock on a folder itself, which leaves no file behind and ends with the process."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, how)
-        yield
+        yield descriptor
     finally:
         os.close(descriptor)

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
@@ -11,9 +12,18 @@ from cleveragents.domain.errors import GitError
 KEPT = (
     *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"),
     *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
+    *("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE", "GIT_CONFIG_COUNT"),
     *("GIT_SSH", "GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_SSL_CAINFO"),
 )
-NO_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+KEPT_PREFIXES = ("GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")
+NO_CONFIG = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_COUNT": "0",
+    "GIT_ATTR_NOSYSTEM": "1",
+}
+QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+SAID_BYTES = 2000
 
 Argument = str | bytes | Path
 
@@ -23,7 +33,7 @@ def environment() -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith("GIT_") or name in KEPT
+        if not name.startswith("GIT_") or name in KEPT or name.startswith(KEPT_PREFIXES)
     }
 
 
@@ -43,26 +53,48 @@ class Git:
         """What the command printed. An exit code outside `ok` raises `GitError`."""
         done = self.attempt(*arguments, stdin=stdin)
         if done.returncode not in ok:
-            said = done.stderr.decode(errors="replace").strip()[-2000:]
-            verb = next(
-                str(word) for word in arguments if str(word)[0] != "-" and "=" not in str(word)
-            )
-            raise GitError(f"`git {verb}` failed in {self.folder}: {said}")
+            raise self.failure(arguments, _text(done.stderr[-SAID_BYTES:]))
         return done.stdout
 
     def attempt(
         self, *arguments: Argument, stdin: bytes = b""
     ) -> subprocess.CompletedProcess[bytes]:
-        quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
         try:
             return subprocess.run(
                 ["git", "-C", self.folder, *arguments],
                 input=stdin,
                 capture_output=True,
-                env=environment() | quiet | self._extra,
+                env=environment() | QUIET | self._extra,
             )
         except FileNotFoundError as error:
             raise GitError("git is not installed.", hint="Install git 2.39 or later.") from error
+
+    def aside(
+        self, *arguments: Argument, stdin: bytes = b"", holding: int | None = None
+    ) -> tuple[int, str]:
+        """The exit code and last words of a command that, or whose child, may outlive us.
+
+        It shares no pipe with us and is never killed. Given the descriptor of a lock, it runs out
+        of reach of our signals too, and is `holding` that lock until it ends.
+        """
+        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as said:
+            given.write(stdin)
+            given.seek(0)
+            code = subprocess.Popen(
+                ["git", "-C", self.folder, *arguments],
+                stdin=given,
+                stdout=said,
+                stderr=said,
+                env=environment() | QUIET | self._extra,
+                pass_fds=() if holding is None else (holding,),
+                start_new_session=holding is not None,
+            ).wait()
+            said.seek(max(0, said.tell() - SAID_BYTES))
+            return code, _text(said.read(SAID_BYTES))
+
+    def failure(self, arguments: Iterable[Argument], said: str) -> GitError:
+        verb = next(word for word in map(str, arguments) if word[0] != "-" and "=" not in word)
+        return GitError(f"`git {verb}` failed in {self.folder}: {said}")
 
     def line(self, *arguments: Argument, stdin: bytes = b"", ok: Container[int] = (0,)) -> str:
         return os.fsdecode(self(*arguments, stdin=stdin, ok=ok)).removesuffix("\n")
@@ -72,6 +104,10 @@ class Git:
     ) -> list[bytes]:
         """The NUL-terminated records that a `-z` command printed."""
         return self(*arguments, stdin=stdin, ok=ok).split(b"\0")[:-1]
+
+
+def _text(said: bytes) -> str:
+    return said.decode(errors="replace").strip()
 
 
 def joined(records: Iterable[bytes]) -> bytes:

@@ -3,6 +3,7 @@
 import os
 import stat
 import tempfile
+import unicodedata
 from pathlib import Path
 
 from cleveragents.domain.change import Change, FileChange, Version, parents, path_text
@@ -19,10 +20,14 @@ def merge_into(root: bytes, change: Change) -> Change:
     """What to write under `root`: each path as it is now, and as it should become."""
     ground = Ground(root)
     deleted = {file.path for file in change if file.after is None}
+    folded = {_folded(path): path for path in deleted}
     merged, clashes = [], []
     for file in change:
         try:
             now = ground.read(file.path)
+            twin = folded.get(_folded(file.path)) if now and not file.before else None
+            if twin and ground.is_same_file(file.path, twin):
+                raise ClashError(f"on this disk, another name for {path_text(twin)}")
             result = merge(file.before, now, file.after)
             if result and not now and (obstacle := ground.obstacle(file.path, deleted)):
                 raise ClashError(f"{path_text(obstacle)} is in the way")
@@ -36,8 +41,11 @@ def merge_into(root: bytes, change: Change) -> Change:
     return merged
 
 
-def conflict(clashes: list[str], where: str = "your files") -> ConflictError:
-    return ConflictError(f"The change conflicts with {where}: {listed(clashes, most=20)}.")
+def conflict(
+    clashes: list[str], where: str = "your files", hint: str | None = None
+) -> ConflictError:
+    message = f"The change conflicts with {where}: {listed(clashes, most=20)}."
+    return ConflictError(message, hint=hint)
 
 
 def merge(base: Version | None, ours: Version | None, theirs: Version | None) -> Version | None:
@@ -75,6 +83,11 @@ def _merge_content(base: bytes, ours: bytes, theirs: bytes) -> bytes:
     return merged.stdout
 
 
+def _folded(path: bytes) -> str:
+    """The name as a disk that ignores letter case sees it."""
+    return unicodedata.normalize("NFD", os.fsdecode(path)).casefold()
+
+
 class Ground:
     """The files under a root, where a path that leads through a link or a file does not exist."""
 
@@ -84,6 +97,10 @@ class Ground:
 
     def read(self, path: bytes) -> Version | None:
         return files.read(self._root + path) if self._is_reachable(path) else None
+
+    def is_same_file(self, one: bytes, other: bytes) -> bool:
+        found = files.status(self._root + other)
+        return found is not None and os.path.samestat(os.lstat(self._root + one), found)
 
     def obstacle(self, path: bytes, deleted: set[bytes]) -> bytes | None:
         """What would keep a new file from being made at `path`, once `deleted` are gone."""

@@ -15,9 +15,10 @@ NUMBERED_FILE = re.compile(rb"^diff --git a/(\d+) b/\d+\n", re.MULTILINE)
 SNIFFED_BYTES = 8000
 
 
-def patch(change: Change, *, binary: bool = True) -> bytes:
-    """With `binary`, the patch carries the bytes of binary files too."""
-    return _diff(change, "--find-renames", *(["--binary"] if binary else []))
+def patch(change: Change, *, binary: bool = True, object_format: str = "sha1") -> bytes:
+    """With `binary`, the patch carries the bytes of binary files too, which git knows by hash."""
+    options = ("--find-renames", *(["--binary"] if binary else []))
+    return _diff(change, *options, object_format=object_format)
 
 
 def summarize(change: Change) -> tuple[FileSummary, ...]:
@@ -70,7 +71,7 @@ def _mode_text(version: Version) -> str:
     return "link" if version.is_link else f"{stat.S_IMODE(version.mode):o}"
 
 
-def _diff(change: Change, *options: str) -> bytes:
+def _diff(change: Change, *options: str, object_format: str = "sha1") -> bytes:
     if not change:
         return b""
     with tempfile.TemporaryDirectory() as name:
@@ -80,6 +81,7 @@ def _diff(change: Change, *options: str) -> bytes:
         Path(name, "config").write_text(
             "[core]\nbare\ncompression = 0\nfsync = none\nquotePath = false\nprotectNTFS = false\n"
             "attributesFile = /dev/null\n[fastimport]\nunpackLimit = 0\n"
+            f"[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = {object_format}\n"
         )
         git = Git(Path(name), NO_CONFIG | {"GIT_DIR": name})
         git("fast-import", "--quiet", "--depth=0", stdin=b"".join(_import_stream(change)))

@@ -49,8 +49,10 @@ class Pool:
         for folder in _children(self._project(checkout)) if claim else ():
             if _claim(folder) == claim:
                 with files.locked(folder):
-                    yield Workspace(folder, checkout) if _claim(folder) == claim else None
-                return
+                    workspace = Workspace(folder, checkout)
+                    if _claim(folder) == claim and workspace.exists():
+                        yield workspace
+                        return
         yield None
 
     def rename_claim(self, workspace: Workspace, claim: str) -> None:

@@ -37,7 +37,12 @@ def create_repository(checkout: Checkout, tree: Path, mounts: Path) -> list[tupl
     (git_dir / "config").write_bytes(_config(checkout))
     _copy(checkout.common_dir, git_dir, "shallow", "info/exclude", "info/attributes")
     _copy(checkout.git_dir, git_dir, "index", "sharedindex.*", "info/sparse-checkout")
-    return [(own, mounts / "objects"), *((folder, folder) for folder in shared)]
+    borrowed = [(own, mounts / "objects"), *((folder, folder) for folder in shared)]
+    if (large := checkout.common_dir / "lfs/objects").is_dir():
+        (mounts / "lfs").mkdir()  # git-lfs looks beside each borrowed object folder.
+        (mounts / "lfs/objects").symlink_to(large)
+        borrowed.append((large.resolve(), mounts / "lfs/objects"))
+    return borrowed
 
 
 def _object_folders(objects: Path) -> list[Path]:

@@ -89,6 +89,17 @@ class Copier:
             self._checkout.object_format, b"blob %d\0%s" % (len(content), content)
         ).digest()
 
+    def identify(self, file: bytes) -> tuple[int, bytes]:
+        """The mode and object id of a file of any size."""
+        found = os.lstat(file)
+        if stat.S_ISLNK(found.st_mode):
+            return LINK_MODE, self.object_id(os.readlink(file))
+        digest = hashlib.new(self._checkout.object_format, b"blob %d\0" % found.st_size)
+        with open(file, "rb") as reader:
+            while chunk := reader.read(min(found.st_size + 1, CHUNK_BYTES)):
+                digest.update(chunk)
+        return found.st_mode, digest.digest()
+
     def _arrange_folders(self, present: list[bytes], listing: Listing) -> None:
         holders = {path.rpartition(b"/")[0] for path in listing.signatures}.union(
             listing.submodules
@@ -133,7 +144,7 @@ class Copier:
             os.utime(writer.fileno(), ns=(found.st_atime_ns, found.st_mtime_ns))
             resized = writer.tell() != found.st_size
         if resized:  # It was being written, and git's hash begins with the size.
-            return self.object_id(Path(os.fsdecode(target)).read_bytes())
+            return self.identify(target)[1]
         return digest.digest()
 
     def _keep_original(self, copy: bytes, object_id: bytes) -> None:

@@ -6,6 +6,7 @@ The workspace's own `.git` is for the agent, and is never read.
 
 import hashlib
 import os
+import stat
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +23,7 @@ from cleveragents.workspace.repository import create_repository
 from cleveragents.workspace.snapshot import Copier, Snapshot
 
 MEGABYTE = 1 << 20
+SPECIAL_BITS = stat.S_ISUID | stat.S_ISGID | stat.S_ISVTX
 
 
 class Capture(NamedTuple):
@@ -44,6 +46,9 @@ class Workspace:
             return msgspec.msgpack.decode((self.folder / "snapshot").read_bytes(), type=Snapshot)
         except (FileNotFoundError, msgspec.DecodeError):
             return Snapshot()  # With nothing to go by, a refresh copies every file.
+
+    def exists(self) -> bool:
+        return self.tree.is_dir() and (self.folder / "snapshot").is_file()
 
     def refresh(self, state_folder: Path) -> None:
         """Make this a copy of the checkout as it is now, with nothing left of its last use."""
@@ -71,17 +76,21 @@ class Workspace:
         new = [path for path in touched if path not in entries]
         left_out = self.checkout.ignored(new, self.tree).difference(self.snapshot.absent)
         left_out |= self.snapshot.provided.intersection(touched)
-        sizes = {path: size for path, size in touched.items() if path not in left_out}
+        # Weigh the change before reading any of it, so that a huge one is refused quickly.
+        sizes = {}
+        for path in touched.keys() - left_out:
+            was = files.status(self.checkout.path + b"/" + path) if path in entries else None
+            if not (was and was.st_size == touched[path] and self._is_as_it_was(path)):
+                sizes[path] = max(touched[path], was.st_size if was else 0)
         _require_within(max_change_mb, sizes)
         change = []
         for path in sorted(sizes):
-            after = files.read(self._path + b"/" + path) if sizes[path] >= 0 else None
+            after = files.read(self._path + b"/" + path) if touched[path] >= 0 else None
             if after:
-                after = Version(after.mode & ~0o7000, after.content)
-            if self._differs(path, after):
+                after = Version(after.mode & ~SPECIAL_BITS, after.content)
+            if not (after and path in entries and self._is_as_it_was(path)):
                 before = self._copier.original(path, entries[path]) if path in entries else None
                 change.append(FileChange(path, before, after))
-        _require_within(max_change_mb, {file.path: _size(file) for file in change})
         return Capture(change, sorted(left_out))
 
     def restore(self, change: Change) -> None:
@@ -129,23 +138,15 @@ class Workspace:
                     touched[path] = -1
         return touched
 
-    def _differs(self, path: bytes, version: Version | None) -> bool:
-        entry = self.snapshot.entries.get(path)
-        if entry is None or version is None:
-            return True
-        return (entry[2] & ~0o7000, entry[3]) != (
-            version.mode,
-            self._copier.object_id(version.content),
-        )
+    def _is_as_it_was(self, path: bytes) -> bool:
+        _, _, mode, object_id = self.snapshot.entries[path]
+        now = self._copier.identify(self._path + b"/" + path)
+        return (now[0] & ~SPECIAL_BITS, now[1]) == (mode & ~SPECIAL_BITS, object_id)
 
     def _save(self) -> None:
         draft = self.folder / "snapshot.new"
         draft.write_bytes(msgspec.msgpack.encode(self.snapshot))
         draft.replace(self.folder / "snapshot")
-
-
-def _size(file: FileChange) -> int:
-    return max(len(side.content) for side in (file.before, file.after) if side)
 
 
 def _require_within(max_change_mb: int, sizes: dict[bytes, int]) -> None:

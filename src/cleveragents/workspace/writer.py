@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from cleveragents.domain.change import Change, FileChange, parents, path_text
-from cleveragents.domain.errors import StorageError
+from cleveragents.domain.errors import ConflictError, StorageError
 from cleveragents.workspace import files
 from cleveragents.workspace.merge import Ground, conflict
 
@@ -45,6 +45,9 @@ class Writer:
             for draft in drafts.values():
                 if not os.path.islink(draft):
                     files.sync(draft)
+            ground = Ground(self._root)
+            if edited := [file for file in change if ground.read(file.path) != file.before]:
+                raise _overtaken(edited)
             for file in _in_order(change):
                 path = file.path
                 self._swap(file, drafts.get(path))
@@ -101,11 +104,7 @@ class Writer:
                 break
             folder = self._root + parent + b"/"
         draft = b"%s%s-%d" % (folder, self._draft_prefix, number)
-        files.create(draft, file.after)
-        if file.before:
-            old = os.lstat(self._root + file.path)
-            with suppress(PermissionError):
-                os.lchown(draft, old.st_uid, old.st_gid)
+        files.create(draft, file.after, like=files.status(self._root + file.path))
         return draft
 
     def _swap(self, file: FileChange, draft: bytes | None) -> None:
@@ -113,7 +112,7 @@ class Writer:
         if draft and not file.before:
             self._make_way(file.path)
         if files.read(target) != file.before:
-            raise conflict([f"{path_text(file.path)} (changed just now)"])
+            raise _overtaken([file])
         if draft:
             os.rename(draft, target)
         else:
@@ -131,6 +130,11 @@ class Writer:
 
     def _existing_folders(self, change: Change) -> list[bytes]:
         return [b"", *Ground(self._root).folders(change)]
+
+
+def _overtaken(edited: Change) -> ConflictError:
+    clashes = [f"{path_text(file.path)} (changed just now)" for file in edited]
+    return conflict(clashes, hint="Run the command again, to merge with those edits too.")
 
 
 def _in_order(change: Change) -> Change:

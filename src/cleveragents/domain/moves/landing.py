@@ -35,6 +35,20 @@ def rest(plan: Plan, fault: Fault | None = None) -> Move:
     )
 
 
+def cut_short(plan: Plan) -> Move:
+    """The change is in place and its runner is gone. What it was running is never run again."""
+    if not plan.policy.after_apply or (plan.landing and plan.landing.branch):
+        return rest(plan)
+    return rest(
+        plan,
+        Fault(
+            "The change is in place, but its runner was stopped. "
+            "The `after_apply` commands may not have run to the end.",
+            f"Run them yourself, or `cleveragents revert {plan.id}`.",
+        ),
+    )
+
+
 def return_to_gate(plan: Plan, fault: Fault, now: float) -> Move:
     """Apply wrote nothing. The same change waits at its gate again, with the same digest."""
     return move(
@@ -66,11 +80,13 @@ def start_revert(plan: Plan, who: str, owner: str) -> Move:
     )
 
 
-def reverted(plan: Plan) -> Move:
+def reverted(plan: Plan, fault: Fault | None = None) -> Move:
+    """A failure that led to the Revert stays on the plan, unless there is a newer one."""
     return move(
         plan,
         Event(EventKind.REVERTED, RUNNER, "Reverted"),
         processing_state=ProcessingState.REVERTED,
         owner=None,
         journal=None,
+        fault=fault or plan.fault,
     )

@@ -1,0 +1,152 @@
+"""Files as git stores them, after line ends and filters, and merging them in an index."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from cleveragents.domain.change import Change, FileChange, Version, parents, path_text
+from cleveragents.workspace import files
+from cleveragents.workspace.checkout import Checkout
+from cleveragents.workspace.git import Git, joined
+from cleveragents.workspace.merge import ClashError, conflict, merge
+
+GITLINK = b"160000"
+ATTRIBUTES = b".gitattributes"
+# For an index of our own, which must leave nothing in the repository and start no daemon.
+PLAIN = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false", "-c", "core.fsmonitor=false")
+
+
+class Blob(NamedTuple):
+    mode: bytes
+    id: bytes
+
+
+Blobs = dict[bytes, Blob | None]
+BlobChange = Mapping[bytes, tuple[Blob | None, Blob | None]]
+
+
+def entries(git: Git) -> dict[bytes, Blob]:
+    """What git's index holds."""
+    records = (record.partition(b"\t") for record in git.records(*PLAIN, "ls-files", "-z", "-s"))
+    return {path: Blob(*header.split()[:2]) for header, _, path in records}
+
+
+def difference(git: Git, *commits: str) -> BlobChange:
+    """What one commit changed, or what differs between two trees."""
+    fields = git.records("diff-tree", "-r", "-z", "--root", "--no-commit-id", *commits)
+    change = {}
+    for header, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old, new, _ = header[1:].split()
+        change[path] = (
+            Blob(old_mode, old) if int(old_mode) else None,
+            Blob(new_mode, new) if int(new_mode) else None,
+        )
+    return change
+
+
+def index_info(checkout: Checkout, blobs: Blobs) -> bytes:
+    """Input for `update-index -z --index-info`. Deletions come first, to make room."""
+    nothing = Blob(b"0", b"0" * (40 if checkout.object_format == "sha1" else 64))
+    ordered = sorted(blobs.items(), key=lambda item: item[1] is not None)
+    return joined(b"%s %s\t%s" % (*(blob or nothing), path) for path, blob in ordered)
+
+
+def merged(git: Git, onto: dict[bytes, Blob], change: BlobChange) -> tuple[Blobs, list[str]]:
+    """The entries that bring the change into an index, and the paths that clash."""
+    deleted = {path for path, (_, after) in change.items() if after is None}
+    adds = any(path not in onto for path in change)
+    folders = {folder for path in onto.keys() - deleted for folder in parents(path)} if adds else ()
+    result: Blobs = {}
+    clashes = []
+    for path, (before, after) in change.items():
+        now = onto.get(path)
+        try:
+            for blocker in parents(path):
+                if blocker in onto and onto[blocker].mode == GITLINK:
+                    raise ClashError(f"inside the submodule {path_text(blocker)}")
+                if after and blocker in onto and blocker not in deleted:
+                    raise ClashError(f"{path_text(blocker)} is a file there")
+            if after and path in folders:
+                raise ClashError("a folder there")
+            if after not in (before, now):
+                result[path] = after if now == before else _merge_blob(git, before, now, after)
+        except ClashError as clash:
+            clashes.append(f"{path_text(path)} ({clash})")
+    return result, clashes
+
+
+def cleaned(checkout: Checkout, parent: str | None, versions: files.Versions) -> Blobs:
+    """The blobs that `git add` would make of these files: line ends, filters and LFS."""
+    with tempfile.TemporaryDirectory() as scratch:
+        tree = Path(scratch, "tree")
+        tree.mkdir()
+        files.overwrite(os.fsencode(tree), versions)
+        _surround(checkout, os.fsencode(tree), versions)
+        git = checkout.git_in(tree).using(GIT_INDEX_FILE=f"{scratch}/index")
+        git(*PLAIN, "read-tree", "--no-sparse-checkout", parent or "--empty")
+        present = joined(path for path, version in versions.items() if version)
+        git(*PLAIN, "update-index", "--add", "--replace", "-z", "--stdin", stdin=present)
+        blobs = entries(git)
+    if refused := [path for path in versions if versions[path] and path not in blobs]:
+        raise conflict([f"{path_text(path)} (git refuses this name)" for path in refused])
+    return {path: blobs[path] if version else None for path, version in versions.items()}
+
+
+def as_git_reads(checkout: Checkout, change: Change) -> Change:
+    """The change with filtered and re-encoded files in the form that `git apply` compares."""
+    asked = ("check-attr", "-z", "--stdin", "filter", "working-tree-encoding", "ident")
+    fields = checkout.git.records(*asked, stdin=joined(file.path for file in change))
+    values = zip(fields[::3], fields[2::3], strict=True)
+    converted = {path for path, value in values if value not in (b"unspecified", b"unset")}
+
+    def clean(path: bytes, version: Version | None) -> Version | None:
+        if path not in converted or version is None or version.is_link:
+            return version
+        with tempfile.TemporaryDirectory() as scratch:
+            git = checkout.git.using(GIT_OBJECT_DIRECTORY=scratch)
+            store = ("hash-object", "-w", "--stdin", b"--path=" + path)
+            blob = git.line(*PLAIN, *store, stdin=version.content)
+            return Version(version.mode, git("cat-file", "blob", blob))
+
+    return [
+        FileChange(file.path, clean(file.path, file.before), clean(file.path, file.after))
+        for file in change
+    ]
+
+
+def _merge_blob(git: Git, *sides: Blob | None) -> Blob | None:
+    base, ours, theirs = (
+        Version(int(side.mode, 8), git("cat-file", "blob", side.id)) if side else None
+        for side in sides
+    )
+    if base and not ours:
+        raise ClashError("not committed")
+    if result := merge(base, ours, theirs):
+        stored = git("hash-object", "-w", "--no-filters", "--stdin", stdin=result.content)
+        return Blob(result.git_mode, stored.strip())
+    return None
+
+
+def _surround(checkout: Checkout, tree: bytes, versions: files.Versions) -> None:
+    """Add the checkout's attributes, and links to what a filter may run or read by relative path.
+
+    Git stores a file unfiltered when it cannot start the filter, which could commit a secret.
+    """
+    filtered = checkout.git("config", "--get-regexp", r"^filter\.", ok=(0, 1))
+    folders = {folder + b"/" for path in versions if versions[path] for folder in parents(path)}
+    for folder in (b"", *folders):
+        source = checkout.path + b"/" + folder
+        names: Iterable[bytes] = (
+            os.listdir(source) if filtered and os.path.isdir(source) else [ATTRIBUTES]
+        )
+        for name in names:
+            target = tree + b"/" + folder + name
+            if name == b".git" or folder + name in versions or os.path.lexists(target):
+                continue
+            if name != ATTRIBUTES:
+                os.symlink(source + name, target)
+            elif os.path.isfile(source + name):
+                shutil.copyfile(source + name, target)
