@@ -1,0 +1,76 @@
+"""One decision at the Apply gate, with 100 past answers and with 100,000."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import scenes
+from harness import (
+    Contender,
+    Ratio,
+    Sample,
+    arguments,
+    interleaved,
+    report,
+    require,
+    scratch,
+    timed,
+)
+from msgspec.structs import replace
+
+from cleveragents import CleverAgents, Gate, Plan, Settings
+
+DECISIONS = 50
+FEW, MANY, SPREAD = "100 answers", "100,000 answers", "100,000 answers in 10 projects"
+# With other projects on record, a decision reads a second window of answers.
+RECORDS = {FEW: (100, 1), MANY: (100_000, 1), SPREAD: (100_000, 10)}
+TARGETS = {MANY: 1.5, SPREAD: 3}
+
+
+def waiting_plan(app: CleverAgents, repo: Path) -> Plan:
+    options = {"command": "echo note > note.txt", "checks": ["test -f note.txt"]}
+    plan = app.plans.create_plan("Add a note", repo, automation_profile="review", **options)
+    plan = app.run(plan.id)
+    require(plan.waiting_on is Gate.SELECT_TOOL, f"the plan did not reach its gate: {plan.fault}")
+    return plan
+
+
+def record_answers(app: CleverAgents, plan: Plan, answers: int, projects: int) -> None:
+    places = [plan.project, *(replace(plan.project, location=f"/{n}") for n in range(1, projects))]
+    with app.store.database.transaction():
+        for number in range(answers):
+            past = replace(plan, id=f"{number:012x}", project=places[number % projects])
+            app.gatekeeper.learn(past, Gate.SELECT_TOOL, approved=number % 7 > 0)
+
+
+def contender(app: CleverAgents, plan: Plan) -> Contender:
+    def once() -> Sample:
+        with timed() as sample:
+            for _ in range(DECISIONS):
+                confidence = app.gatekeeper.judge(plan, Gate.SELECT_TOOL).confidence
+        require(confidence and confidence.answers >= 100, f"the record was not read: {confidence}")
+        return {unit: total / DECISIONS for unit, total in sample.items()}
+
+    return once
+
+
+def main() -> None:
+    options = arguments(__doc__, rounds=21).parse_args()
+    with scratch() as folder, ExitStack() as apps:
+        repo = scenes.repository(folder / "repo", files=10)
+        contenders = {}
+        for name, (answers, projects) in RECORDS.items():
+            app = apps.enter_context(CleverAgents(Settings(home=folder / name)))
+            plan = waiting_plan(app, repo)
+            record_answers(app, plan, answers, projects)
+            contenders[name] = contender(app, plan)
+        medians = interleaved(contenders, options.rounds)
+    few = medians[FEW]["CPU ms"]
+    ratios = [
+        Ratio(f"{name} / {FEW}", "CPU ms", medians[name]["CPU ms"], few, target)
+        for name, target in TARGETS.items()
+    ]
+    report(options, medians, ratios)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+"""One bug fix in a dirty repository, by each agent, with a scripted model that answers at once.
+
+Time and memory are those of the whole process and its children. Everything runs offline, and each
+agent has its own home and repository, warm from earlier runs. Linux only.
+"""
+
+import os
+import re
+import shutil
+import socket
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from functools import partial
+from pathlib import Path
+
+import installs
+import memory
+from harness import Ratio, Sample, arguments, interleaved, report, require, run, scratch, timed
+from peers_contenders import AGENTS
+
+from cleveragents.sandbox.sandbox import sandbox_problem
+from tests.real_agents.model import Model
+from tests.real_agents.setups import BUG, FIX
+from tests.support import Repo, clean_environment
+
+PEERS = [name for name in AGENTS if name != "cleveragents"]
+INTERPRETED = ("aider", "mini", "opencode")
+MEMORY_ROUNDS = 3
+
+SOURCE = "def add(a, b):\n{}\n\n\ndef double(a):\n    return 2 * a  # Not committed yet.\n"
+TEST = """\
+import unittest
+
+from calc import add
+
+
+class Add(unittest.TestCase):
+    def test_add(self):
+        self.assertEqual(add(2, 3), 5)
+"""
+TESTS_PASSED = re.compile(r"Ran 1 test in \S+\s+OK")
+
+Meter = Callable[[], AbstractContextManager[Sample]]
+
+
+class Bench:
+    """One agent, with its own model, home and repository."""
+
+    def __init__(self, name: str, folder: Path, model: Model) -> None:
+        folder.mkdir()
+        self.name, self.model, self.env = name, model, clean_environment(folder)
+        self.repo = Repo(folder / "repo", self.env)
+        self.agent = AGENTS[name](model.url, self.repo.path)
+        self.env |= self.agent.env
+        for path, text in self.agent.files.items():
+            self.repo.write(folder / "home" / path, text)
+        self.repo.write("calc.py", f"def add(a, b):\n{BUG}\n")
+        self.repo.write("test_calc.py", TEST)
+        self.repo.commit()
+        self.repo.write("notes.txt", "Not tracked.\n")
+
+    def fix(self, meter: Meter) -> Sample:
+        self.repo.write("calc.py", SOURCE.format(BUG))
+        self.model.requests.clear()
+        self.model.will(*self.agent.script)
+        with meter() as sample:
+            printed = self.work()
+        self._verify(printed)
+        sent = [len(request.raw) for request in self.model.requests]
+        return sample | {"sent KB": sum(sent) / 1000, "requests": len(sent)}
+
+    def work(self) -> str:
+        return run(*self.agent.argv, cwd=self.repo.path, env=self.env)
+
+    def _verify(self, printed: str) -> None:
+        require(self.model.requests, f"{self.name} never asked the model:\n{printed}")
+        results = "\n".join(self.model.requests[-1].results).replace("\\n", "\n")
+        for done, what in (
+            (len(self.model.requests) == len(self.agent.script), "follow the script"),
+            (self.repo.read("calc.py") == SOURCE.format(FIX), "fix the bug and keep the edit"),
+            (self.repo.read("notes.txt") == "Not tracked.\n", "keep the untracked file"),
+            (TESTS_PASSED.search(printed + results), "see the tests pass"),
+        ):
+            require(done, f"{self.name} did not {what}:\n{printed}\n{results}")
+
+
+def go_offline() -> None:
+    """Start again with only loopback, and not as root, for whom Codex's sandbox fails."""
+    if [name for _, name in socket.if_nameindex()] == ["lo"] and os.getuid():
+        return
+    require(shutil.which("bwrap"), "this benchmark needs bubblewrap")
+    user = [] if os.getuid() else ["--unshare-user", "--uid", "1000", "--gid", "1000"]
+    offline = ["--dev-bind", "/", "/", "--unshare-net", "--die-with-parent", *user]
+    os.execvp("bwrap", ["bwrap", *offline, sys.executable, *sys.argv])
+
+
+def ratios(medians: dict[str, Sample]) -> list[Ratio]:
+    def against(peers: tuple[str, ...], unit: str, at_most: float | None = None) -> Ratio:
+        best = min(peers, key=lambda name: medians[name][unit])
+        ours, theirs = medians["cleveragents"][unit], medians[best][unit]
+        return Ratio(f"cleveragents / {best}", unit, ours, theirs, at_most)
+
+    return [
+        against(INTERPRETED, "wall ms", 0.5),
+        against(INTERPRETED, "peak MiB", 0.5),
+        against(INTERPRETED, "sent KB"),
+        against(("codex",), "wall ms"),
+        against(("codex",), "peak MiB"),
+        against(("codex",), "sent KB", 0.25),
+    ]
+
+
+def main() -> None:
+    parser = arguments(__doc__, rounds=5)
+    installs.add_option(parser)
+    options = parser.parse_args()
+    installs.provide(options.peers, *PEERS)
+    require(shutil.which("rg"), "opencode needs ripgrep's `rg` on the PATH")
+    go_offline()
+    with scratch() as folder, ExitStack() as running:
+        require(not sandbox_problem(), f"there is no sandbox: {sandbox_problem()}")
+        benches = [Bench(name, folder / name, running.enter_context(Model())) for name in AGENTS]
+        medians = interleaved({b.name: partial(b.fix, timed) for b in benches}, options.rounds)
+        watched = {bench.name: partial(bench.fix, memory.watched) for bench in benches}
+        peaks = interleaved(watched, min(options.rounds, MEMORY_ROUNDS), warm_ups=0)
+        for name, sample in peaks.items():
+            medians[name] |= sample
+    report(options, medians, ratios(medians))
+
+
+if __name__ == "__main__":
+    main()
