@@ -39,7 +39,10 @@ class Driver(Watcher):
             with self._progress.shown():
                 plan = move()
             if detach:
-                return _in_background(plan)
+                self._warn(plan)
+                if plan.is_runnable and not self._app.dispatch.runs_elsewhere(plan):
+                    in_background([plan.id])
+                return plan
             while True:
                 plan = self._work(plan)
                 if not (answered := self._answer(plan)):
@@ -74,22 +77,28 @@ class Driver(Watcher):
         return answered
 
     def _work(self, plan: Plan) -> Plan:
-        if not _is_busy(plan):
+        self._warn(plan)
+        if not (is_busy(plan) and self._app.store.owners.can_run(plan.project)):
             return plan
         with self._progress.shown():
             try:
-                plan = self._app.run(plan.id, self)
+                if not self._app.dispatch.is_for_workers(plan):
+                    plan = self._app.run(plan.id, self)
             except KeyboardInterrupt:
                 plan = self._app.recovery.current(plan.id)
                 if not plan.fault:
                     raise
                 return plan
-            if _is_busy(plan):  # Another process has it.
+            if is_busy(plan):  # Another process has it.
                 for now, events, output in follow(self._app, plan.id, from_start=False):
                     self._progress.update(now, events)
                     self._progress.output(output)
                     plan = now
         return plan
+
+    def _warn(self, plan: Plan) -> None:
+        if plan.is_runnable and (warning := self._app.dispatch.warning(plan)):
+            terminal.notice(warning)
 
     @contextmanager
     def _listening(self) -> Iterator[None]:
@@ -113,7 +122,7 @@ def follow(
         plan = app.recovery.current(plan_id)
         events, output = app.ledger.events(plan_id, last_event), app.ledger.output(plan_id)
         yield plan, events, output.since(seen)
-        if not _is_busy(plan):
+        if not is_busy(plan):
             return
         last_event, seen = events[-1].id if events else last_event, output.total
         time.sleep(FOLLOW_SECONDS)
@@ -127,18 +136,17 @@ def exit_code(plan: Plan) -> ExitCode:
     return ExitCode.FAILED if plan.processing_state is ProcessingState.CANCELLED else ExitCode.DONE
 
 
-def _is_busy(plan: Plan) -> bool:
+def is_busy(plan: Plan) -> bool:
     return plan.is_runnable or (plan.is_running and not plan.question)
 
 
-def _in_background(plan: Plan) -> Plan:
-    if plan.is_runnable:
+def in_background(plan_ids: list[str]) -> None:
+    if plan_ids:
         subprocess.Popen(
             # -P keeps the current folder, which is the project's, off the import path.
-            [sys.executable, "-P", "-m", "cleveragents", "work-on", plan.id],
+            [sys.executable, "-P", "-m", "cleveragents", "work-on", *plan_ids],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-    return plan

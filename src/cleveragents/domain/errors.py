@@ -59,6 +59,10 @@ class StorageError(CleverAgentsError):
     """The database or the disk failed."""
 
 
+class DisconnectedError(StorageError):
+    """The database went away, so whether the last transaction committed is unknown."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> NotFoundError:
     """The error for a name that does not exist, suggesting the nearest that does."""
     from difflib import get_close_matches

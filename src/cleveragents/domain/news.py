@@ -41,7 +41,7 @@ def news_of(before: Plan | None, plan: Plan, events: Iterable[Event]) -> list[Ne
     refused = EventKind.REFUSED in kinds and plan.processing_state is ProcessingState.ERRORED
     happened = {
         Occasion.APPLIED: EventKind.APPLIED in kinds,
-        Occasion.FAILED: EventKind.ERRORED in kinds or refused,
+        Occasion.FAILED: (EventKind.ERRORED in kinds and not plan.is_runnable) or refused,
         Occasion.WAITING: plan.digest not in (None, before and before.digest),
     }
     return [

@@ -85,7 +85,8 @@ class Selection(Struct, frozen=True, omit_defaults=True):
 class Landing(Struct, frozen=True, omit_defaults=True):
     """An Apply or Revert, as intended and then as done. `folders` were there before, with modes.
 
-    `written` says that the files are in place, and only their commit is still to make.
+    `written` says that the files are in place, and only their commit is still to make. An
+    intent to push carries the commit's objects in `pack`, and the tip that it builds on.
     """
 
     to: Destination
@@ -95,6 +96,8 @@ class Landing(Struct, frozen=True, omit_defaults=True):
     written: bool = False
     commit: str | None = None
     branch: str | None = None
+    parent: str | None = None
+    pack: bytes = b""
     folders: tuple[tuple[bytes, int], ...] = ()
 
 
@@ -144,6 +147,8 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
     repair_rounds: int = 0
     workspace_claim: str | None = None
     confined: bool | None = None
+    used_network: bool = False
+    restarts: int = 0
     spend: Spend = field(default_factory=Spend)
     seconds_before_retry: float = 0.0
 

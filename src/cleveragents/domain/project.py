@@ -17,6 +17,10 @@ class Project(Struct, frozen=True, omit_defaults=True):
     branch: str | None = None
 
     @property
+    def is_remote(self) -> bool:
+        return self.branch is not None
+
+    @property
     def key(self) -> str:
         """What identifies the project, whatever it is called."""
         return f"{self.location}#{self.branch}" if self.branch else self.location

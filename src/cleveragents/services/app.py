@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 from cleveragents.config.settings import Settings
 from cleveragents.domain.plan import Plan
+from cleveragents.services.dispatch import Dispatch
 from cleveragents.services.installation import Installation
 from cleveragents.services.ledger import Ledger, Transition
 from cleveragents.services.projects import ProjectService
@@ -44,7 +45,8 @@ class CleverAgents:
         self.ledger = Ledger(self.store)
         self.ledger.hooks.append(self._post_news)
         self.projects = ProjectService(self.installation)
-        self.recovery = Recovery(self.installation, self.ledger, lambda: self.lander)
+        self.dispatch = Dispatch(self.store, self.ledger)
+        self.recovery = Recovery(self.installation, self.ledger, self.dispatch, lambda: self.lander)
         self.recovery.sweep()
 
     def run(self, plan_id: str, watcher: "Watcher | None" = None) -> Plan:
@@ -58,6 +60,7 @@ class CleverAgents:
 
     def close(self) -> None:
         """Let go of the database."""
+        self.dispatch.heartbeat.stop()
         self.store.database.close()
 
     def __enter__(self) -> Self:
@@ -136,7 +139,7 @@ class CleverAgents:
         from cleveragents.services.lander import Lander
 
         parts = (self.projects, self.gatekeeper, self.workbench)
-        return Lander(self.store, self.ledger, *parts, self.recovery.sweep)
+        return Lander(self.store, self.ledger, *parts, self.recovery.sweep, self.dispatch.requeue)
 
     @cached_property
     def runner(self) -> "Runner":

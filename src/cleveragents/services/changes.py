@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from cleveragents.domain.change import Change, FileChange, Hunk, path_text
 from cleveragents.domain.errors import NotFoundError, PlanError, UsageError
 from cleveragents.domain.plan import Plan, Selection
+from cleveragents.domain.project import Destination
 from cleveragents.services.projects import ProjectService
 from cleveragents.services.selection import selected
 from cleveragents.store.store import Store
@@ -47,6 +48,11 @@ class ChangeService:
 
     def validated(self, plan: Plan, selection: Selection | None) -> Selection | None:
         """The selection in its plainest form: None if it asks for nothing special."""
+        if selection and selection.to is Destination.FILES and plan.project.is_remote:
+            raise UsageError(
+                f"{plan.project.name} is a remote project, so it has no files to change.",
+                hint="Push a commit with `--to commit`, or a new branch with `--to branch`.",
+            )
         if (
             selection
             and (selection.only or selection.hunks)

@@ -57,7 +57,7 @@ class ConfigService:
                 if key not in ONLY_TIGHTEN and value not in ([], "") and (key, value) != SANDBOX_ON
             ]
             if risky:
-                raise untrusted(file.path, risky)
+                raise untrusted(project, file.path, risky)
         for key in file.document.keys() & USER_ONLY:
             self._installation.notice(f"`{key}` in {file.path} is ignored: it is a user's setting.")
         user = self._installation.user_config()
@@ -71,6 +71,10 @@ class ConfigService:
 
     def trust(self, project: Project) -> list[Path]:
         """Trust the project's config and actions as they are now. Return those files."""
+        with self._projects.current(project):
+            return self._trust_files(project)
+
+    def _trust_files(self, project: Project) -> list[Path]:
         root = self._projects.root(project)
         file = self._project_file(project)
         contents = {file.path: file.content} if file.content is not None else {}
@@ -104,6 +108,11 @@ class ConfigService:
 
     def set(self, key: str, value: Any, project: Project | None = None) -> Path:
         """Set a key in the project's file, or with None in the user's. Return the file."""
+        if project and project.is_remote:
+            raise UsageError(
+                f"{project.name} is a remote project, whose config is on its branch.",
+                hint=f"Change it in a checkout, push, and run `{_trust_command(project)}`.",
+            )
         if key in PROFILE_KEYS and value:
             self._profiles.get_profile(value)
         file = self._project_file(project) if project else self._installation.user_config()
@@ -128,12 +137,16 @@ class ConfigService:
         return files.read_config(self._projects.root(project) / PROJECT_CONFIG)
 
 
-def untrusted(path: Path, keys: list[str]) -> UsageError:
+def untrusted(project: Project, path: Path, keys: list[str]) -> UsageError:
     return UsageError(
         f"{path} sets {listed(f'`{key}`' for key in keys)}, and you have not trusted it as it is "
         "now. Nothing was run.",
-        hint="Read the file, then run `cleveragents trust`.",
+        hint=f"Read the file, then run `{_trust_command(project)}`.",
     )
+
+
+def _trust_command(project: Project) -> str:
+    return "cleveragents trust" + (f" --project {project.name}" if project.is_remote else "")
 
 
 def _tightened(user: ConfigFile, project: ConfigFile) -> ConfigFile:

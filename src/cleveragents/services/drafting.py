@@ -81,7 +81,7 @@ class Drafter:
         action = found.action
         risky = [key for key in (*AGENT_OPTIONS, "base_url", "checks") if getattr(action, key)]
         if risky and found.file and not found.trusted:
-            raise untrusted(found.file, risky)
+            raise untrusted(place.project, found.file, risky)
         config = self._config.for_plan(place.project)
         values = action.bind(
             {name: require_text(name, text, empty=True) for name, text in arguments.items()}

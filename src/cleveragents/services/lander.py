@@ -7,22 +7,30 @@ from functools import partial
 from msgspec.structs import replace
 
 from cleveragents.domain.change import Change, path_text
-from cleveragents.domain.errors import CleverAgentsError, ConflictError, PlanError, listed
+from cleveragents.domain.errors import (
+    CleverAgentsError,
+    ConflictError,
+    DisconnectedError,
+    PlanError,
+    listed,
+)
 from cleveragents.domain.event import RUNNER, Event, EventKind
 from cleveragents.domain.moves import Move, move
 from cleveragents.domain.moves import landing as moves
 from cleveragents.domain.plan import Fault, Landing, Plan, Selection
 from cleveragents.domain.profile import Gate
 from cleveragents.domain.project import Destination
-from cleveragents.services import verification
+from cleveragents.services import pushing, verification
 from cleveragents.services.gatekeeper import Gatekeeper
 from cleveragents.services.lease import Lease, Leases, Watcher, fault_of
-from cleveragents.services.ledger import Ledger, LostPlanError
+from cleveragents.services.ledger import Ledger, LostPlanError, Transition
 from cleveragents.services.projects import ProjectService
 from cleveragents.services.routes import ROUTES, ToFiles
 from cleveragents.services.selection import selected
 from cleveragents.services.workbench import Workbench
 from cleveragents.store.store import Store
+from cleveragents.workspace.checkout import Checkout
+from cleveragents.workspace.clone import Clone
 
 INTERRUPTED = Fault("The process was killed while it was writing.")
 NOT_BEGUN = Fault("The process was killed before it wrote anything.")
@@ -37,10 +45,11 @@ class Lander:
         gatekeeper: Gatekeeper,
         workbench: Workbench,
         recover_others: Callable[[], None],
+        requeue: Callable[[Transition], None],
     ) -> None:
         self._store, self._ledger, self._projects = store, ledger, projects
         self._gatekeeper, self._workbench = gatekeeper, workbench
-        self._recover_others = recover_others
+        self._recover_others, self._requeue = recover_others, requeue
         self._leases = Leases(store, ledger)
 
     def apply(self, plan: Plan, watcher: Watcher, *, raising: bool) -> Plan:
@@ -86,7 +95,7 @@ class Lander:
         landed_before = lease.plan.landing
         try:
             work(lease)
-        except LostPlanError:
+        except (LostPlanError, DisconnectedError):
             raise
         except BaseException as error:
             plan = lease.plan
@@ -114,9 +123,10 @@ class Lander:
 
         def recheck(route: ToFiles) -> None:
             if plan.checks and not selection.skip_checks:
-                verification.recheck(lease, self._workbench, route.result(), proposed, landing)
+                result = route.result()
+                verification.recheck(lease, self._workbench, result, proposed, route.landing)
 
-        self._land(lease, landing, change, recheck)
+        pushing.until_first(partial(self._land, lease, landing, change, recheck))
 
     def _revert(self, lease: Lease, *, by_person: bool = False) -> None:
         plan = lease.plan
@@ -126,7 +136,7 @@ class Lander:
             with lease.open() as transition:
                 transition.note(fault=None)
         change = [file.swapped() for file in self._store.changes.get(plan.id, "landed")]
-        self._land(lease, landing, change, lambda route: None)
+        pushing.until_first(partial(self._land, lease, landing, change, lambda route: None))
         if by_person:
             with self._store.database.transaction():
                 self._gatekeeper.learn(plan, Gate.SELECT_TOOL, approved=False)
@@ -140,7 +150,7 @@ class Lander:
         checkout = self._projects.checkout(lease.plan.project)
         with checkout.landing_turn(), ExitStack() as scope:
             self._recover_others()
-            route = ROUTES[landing.to](checkout, lease.plan, landing, scope)
+            route = _route(checkout, lease.plan, landing, scope)
             route.prepare(change)
             verify(route)
             with checkout.writing():
@@ -157,7 +167,7 @@ class Lander:
                 self._settle(lease, _fault(error, lease.plan), may_finish=False)
             raise
 
-    def _intend(self, lease: Lease, landing: Landing, journal: Change | None) -> None:
+    def _intend(self, lease: Lease, landing: Landing | None, journal: Change | None) -> None:
         with lease.open() as transition:
             transition.note(journal=landing)
             if journal is not None:
@@ -179,9 +189,7 @@ class Lander:
         plan = lease.plan
         assert plan.journal
         with ExitStack() as scope:
-            route = ROUTES[plan.journal.to](
-                self._projects.checkout(plan.project), plan, plan.journal, scope
-            )
+            route = _route(self._projects.checkout(plan.project), plan, plan.journal, scope)
             settled = route.settle(
                 self._store.changes.get(plan.id, "journal"), may_finish=may_finish
             )
@@ -203,15 +211,20 @@ class Lander:
             outcome = f"Nothing was {'reverted' if plan.landing else 'applied'}."
             if edited:
                 outcome += f" Edited meanwhile, and left alone: {listed(edited)}."
-            fault = _ending(fault, outcome)
+            interrupted, fault = fault in (INTERRUPTED, NOT_BEGUN), _ending(fault, outcome)
             self._store.changes.delete(plan.id, "journal")
             if plan.landing:
                 transition.make(moves.rest(plan, fault))
             else:
                 transition.make(moves.return_to_gate(plan, fault, transition.now))
+                if interrupted:
+                    self._requeue(transition)
 
     def _after_apply(self, lease: Lease) -> None:
-        fault = verification.after_apply(lease, self._projects.root(lease.plan.project))
+        plan = lease.plan
+        assert plan.landing
+        with self._projects.after_apply_root(plan.project, plan.landing.commit) as root:
+            fault = verification.after_apply(lease, root)
         with lease.open() as transition:
             transition.make(moves.rest(transition.plan, fault))
             if fault:
@@ -228,6 +241,12 @@ class Lander:
 
     def _start_revert(self, plan_id: str, who: str) -> Plan:
         return self._leases.start(plan_id, lambda plan, owner: moves.start_revert(plan, who, owner))
+
+
+def _route(checkout: Checkout, plan: Plan, landing: Landing, scope: ExitStack) -> ToFiles:
+    if isinstance(checkout, Clone):
+        return pushing.route(checkout, plan, landing, scope)
+    return ROUTES[landing.to](checkout, plan, landing, scope)
 
 
 def _fault(error: BaseException, plan: Plan) -> Fault:

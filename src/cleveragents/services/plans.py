@@ -57,7 +57,8 @@ class PlanLifecycleService:
     ) -> Plan:
         """Queue a plan for a one-off task, on a project's name or folder, or the current folder."""
         place, found = self._app.projects.locate(project), FoundAction(Action("", task))
-        return self._create(self._drafter.draft(found, place, {}, self._who(by), options))
+        with self._app.projects.current(place.project):
+            return self._create(self._drafter.draft(found, place, {}, self._who(by), options))
 
     def use_action(
         self,
@@ -70,10 +71,11 @@ class PlanLifecycleService:
     ) -> Plan:
         """Queue a plan from an action."""
         place = self._app.projects.locate(project)
-        found = self._app.actions.get(action, place.project)
-        return self._create(
-            self._drafter.draft(found, place, arguments or {}, self._who(by), options)
-        )
+        with self._app.projects.current(place.project):
+            found = self._app.actions.get(action, place.project)
+            return self._create(
+                self._drafter.draft(found, place, arguments or {}, self._who(by), options)
+            )
 
     def get_plan(self, plan_id: str) -> Plan:
         """The plan with that id or unique prefix. One whose runner has died is recovered first."""
@@ -122,18 +124,20 @@ class PlanLifecycleService:
         """Approve the change and land it. On `ConflictError` the plan still waits at its gate.
 
         `only` holds paths or folders from the top of the project, and `hunks` the numbers of the
-        hunks to take from a file.
+        hunks to take from a file. A plan that workers run is returned queued.
         """
+        from cleveragents.services.selection import as_typed
+
         selection = Selection(
             convert(to, Destination, "to") if to else None,
-            tuple(only),
+            as_typed(only, self.get_plan(plan_id).files),
             {path: tuple(numbers) for path, numbers in (hunks or {}).items()},
             skip_checks,
         )
         plan = self.approve_plan(
             plan_id, gate=Gate.SELECT_TOOL, selection=selection, digest=digest, by=by
         )
-        if not plan.is_runnable:
+        if not plan.is_runnable or self._app.dispatch.runs_elsewhere(plan):
             return plan
         started = self._app.runner.start(plan.id, Phase.APPLY)
         return self._app.lander.apply(started, Watcher(), raising=True)
@@ -310,7 +314,8 @@ class PlanLifecycleService:
         return self._make(plan_id, refuse)
 
     def _land_if_due(self, plan: Plan) -> Plan:
-        if plan.phase is Phase.APPLY and plan.is_runnable:
+        due = plan.phase is Phase.APPLY and plan.is_runnable
+        if due and not self._app.dispatch.runs_elsewhere(plan):
             return self._app.runner.run_phase(plan, Watcher())
         return plan
 

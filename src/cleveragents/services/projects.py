@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,6 +14,7 @@ from cleveragents.workspace.root import find_root, require_root
 
 if TYPE_CHECKING:
     from cleveragents.workspace.checkout import Checkout
+    from cleveragents.workspace.clone import Clone
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
@@ -30,13 +33,23 @@ class ProjectService:
         self._installation = installation
         self._table = installation.store.projects
 
-    def add(self, name: str, path: str | os.PathLike[str]) -> Project:
-        """Give a name to the repository at `path`."""
+    def add(self, name: str, path: str | os.PathLike[str], branch: str | None = None) -> Project:
+        """Give a name to the checkout at `path`, or to a branch of the git remote there.
+
+        An address with no `branch` stands for the remote's default branch.
+        """
+        from cleveragents.workspace import remote
+
         if not NAME.fullmatch(name):
             raise UsageError(
                 f"{name!r} is not a valid project name.", hint="Use letters, digits, `.` and `-`."
             )
-        project = self._local(require_root(_folder(path)), name)
+        is_address = isinstance(path, str) and remote.is_address(path)
+        if is_address or branch is not None:
+            address = remote.require_address(str(path)) if is_address else str(_folder(path))
+            project = Project(name, address, branch=remote.find_branch(address, branch))
+        else:
+            project = self._local(require_root(_folder(path)), name)
         self._table.add(project)
         if (stored := self.get(name)) != project:
             raise UsageError(
@@ -75,7 +88,9 @@ class ProjectService:
         return self._local(root) if root else None
 
     def root(self, project: Project) -> Path:
-        """Where the project's files are on this machine."""
+        """Where the project's files are on this machine. Read them inside `current`."""
+        if project.is_remote:
+            return self.clone(project).root
         if project.machine != self._installation.store.owners.machine:
             raise UsageError(
                 f"The checkout of {project.name} is on another machine.", hint="Run this there."
@@ -85,7 +100,30 @@ class ProjectService:
     def checkout(self, project: Project) -> "Checkout":
         from cleveragents.workspace.checkout import Checkout
 
-        return Checkout(self.root(project))
+        return self.clone(project) if project.is_remote else Checkout(self.root(project))
+
+    def clone(self, project: Project) -> "Clone":
+        from cleveragents.workspace.clone import Clone
+
+        return Clone(self._installation.folder / "clones", project)
+
+    @contextmanager
+    def current(self, project: Project, commit: str | None = None) -> Iterator[None]:
+        """Hold a remote project's files at its branch's tip, or at `commit`. A checkout just is."""
+        if project.is_remote:
+            with self.clone(project).showing(commit):
+                yield
+        else:
+            yield
+
+    @contextmanager
+    def after_apply_root(self, project: Project, commit: str | None) -> Iterator[Path]:
+        """The checkout, or for a remote project a throwaway one of the commit that landed."""
+        if project.is_remote and commit:
+            with self.clone(project).copy_at(commit) as root:
+                yield root
+        else:
+            yield self.root(project)
 
     def _local(self, root: Path, name: str | None = None) -> Project:
         name = name or self._table.name_of(str(root)) or root.name

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from cleveragents.domain.agent import AgentKind
 from cleveragents.domain.errors import CleverAgentsError
 from cleveragents.domain.plan import Fault, Phase, Plan
+from cleveragents.services.dispatch import Dispatch
 from cleveragents.services.installation import Installation
 from cleveragents.services.ledger import Ledger, LostPlanError
 
@@ -16,10 +17,14 @@ if TYPE_CHECKING:
 
 class Recovery:
     def __init__(
-        self, installation: Installation, ledger: Ledger, lander: Callable[[], "Lander"]
+        self,
+        installation: Installation,
+        ledger: Ledger,
+        dispatch: Dispatch,
+        lander: Callable[[], "Lander"],
     ) -> None:
         self._installation, self._ledger, self._lander = installation, ledger, lander
-        self._owners = installation.store.owners
+        self._owners, self._dispatch = installation.store.owners, dispatch
 
     def sweep(self) -> None:
         """Recover every plan whose runner on this machine is gone."""
@@ -46,11 +51,13 @@ class Recovery:
 
         resumable = plan.agent.kind is not AgentKind.COMMAND
         with self._ledger.open(plan.id, plan.owner) as transition:
-            if transition.plan.question:  # It was only waiting, which needs no process.
+            # Waiting needs no process, provided that the agent's edits so far are on this disk.
+            if transition.plan.question and not self._dispatch.is_for_workers(plan):
                 transition.make(work.suspend(transition.plan))
             else:
                 fault = Fault("Its runner was killed or interrupted.", keeps_work=resumable)
                 transition.make(work.fail(transition.plan, fault))
+                self._dispatch.requeue(transition)
 
     def _recover_landing(self, plan: Plan) -> None:
         try:

@@ -23,7 +23,7 @@ from cleveragents.workspace.writer import Writer
 TRAILER = "CleverAgents-Plan"
 SUBJECT_CHARS = 72
 
-Intend = Callable[[Landing, Change | None], None]
+Intend = Callable[[Landing | None, Change | None], None]
 
 
 class Settled(NamedTuple):

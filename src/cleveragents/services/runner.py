@@ -8,7 +8,7 @@ from cleveragents.agents.job import Job
 from cleveragents.agents.registry import load_agent
 from cleveragents.domain.agent import AgentKind, Strategy
 from cleveragents.domain.change import path_text
-from cleveragents.domain.errors import CleverAgentsError, PlanError
+from cleveragents.domain.errors import CleverAgentsError, DisconnectedError, PlanError
 from cleveragents.domain.moves import work
 from cleveragents.domain.plan import Phase, Plan
 from cleveragents.domain.profile import Gate
@@ -40,7 +40,8 @@ class Runner:
     def run(self, plan_id: str, watcher: Watcher) -> Plan:
         """Run phases while there are any to run. A failure is recorded in the plan, not raised."""
         plan = self._ledger.get(plan_id)
-        while plan.is_runnable and not watcher.winding_down():
+        is_here = self._store.owners.can_run(plan.project)
+        while is_here and plan.is_runnable and not watcher.winding_down():
             plan = self.run_phase(plan, watcher)
         return plan
 
@@ -86,6 +87,8 @@ class Runner:
         with self._leases.hold(plan, watcher) as lease, suppress(LostPlanError):
             try:
                 phase(lease)
+            except DisconnectedError:  # What was saved is unknown, so recovery reads it afresh.
+                raise
             except BaseException as error:
                 fault = fault_of(error, keeps_work=plan.agent.kind is not AgentKind.COMMAND)
                 lease.make(lambda plan: work.fail(plan, fault))

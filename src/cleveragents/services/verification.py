@@ -23,9 +23,10 @@ def recheck(
     plan = lease.plan
     assert plan.proposal
     moved = any(result.get(file.path, file.after) != file.after for file in proposed)
-    if plan.policy.recheck == "touched" and not moved and not landing.partial:
+    # A branch lacks the uncommitted work that the checks saw, just as a part lacks the rest.
+    if plan.policy.recheck == "touched" and not (moved or landing.partial or landing.branch):
         return
-    with workbench.fresh(plan) as workspace:
+    with workbench.fresh(plan, at=landing.parent) as workspace:
         if workspace.fingerprint(result) == plan.proposal.checked_tree:
             return
         with lease.open() as transition:

@@ -29,10 +29,11 @@ class Workbench:
         self.pool = Pool(installation.folder / "workspaces", self._need)
 
     @contextmanager
-    def fresh(self, plan: Plan, claim: str = "") -> Iterator[Workspace]:
-        """A copy of the project's files as they are now."""
+    def fresh(self, plan: Plan, claim: str = "", *, at: str | None = None) -> Iterator[Workspace]:
+        """A copy of the project's files as they are now, or of a remote's `at` a commit."""
         with self.pool.take(self._projects.checkout(plan.project), claim) as workspace:
-            workspace.refresh(self._installation.folder)
+            with self._projects.current(plan.project, at):
+                workspace.refresh(self._installation.folder)
             yield workspace
 
     @contextmanager

@@ -10,9 +10,24 @@ from cleveragents.store.database import Row, Table
 
 SELECT = "SELECT kind, actor, message, decision, id, plan_id, at FROM events"
 
+# On PostgreSQL, ids are drawn in one order and committed in another. So a writer first takes a
+# shared lock, which blocks nobody, on the number of the last id drawn. Readers stop at the lowest.
+LAST_DRAWN = "COALESCE(pg_sequence_last_value('events_id_seq'), 0)"
+ANNOUNCE = f"SELECT pg_advisory_xact_lock_shared({LAST_DRAWN})"
+LOWEST_ANNOUNCED = (
+    "SELECT MIN((classid::bigint << 32) + objid::bigint) FROM pg_locks "
+    "WHERE locktype = 'advisory' AND mode = 'ShareLock' AND objsubid = 1 "
+    "AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+)
+
 
 class EventTable(Table):
     def append(self, plan_id: str, at: float, events: Sequence[Event]) -> None:
+        """Call this in a transaction."""
+        if not events:
+            return
+        if self._database.dialect == "postgresql":
+            self._database.rows(ANNOUNCE)
         self._database.many(
             "INSERT INTO events (plan_id, at, kind, actor, message, decision) "
             "VALUES (?, ?, ?, ?, ?, ?)",
@@ -31,9 +46,9 @@ class EventTable(Table):
         return [_event(row) for row in self._database.rows(sql, [plan_id, after])]
 
     def since(self, after: int, limit: int) -> list[Event]:
-        """Events of every plan, in order."""
-        sql = f"{SELECT} WHERE id > ? ORDER BY id LIMIT ?"
-        return [_event(row) for row in self._database.rows(sql, [after, limit])]
+        """Events of every plan, in order. None will later appear between those returned."""
+        sql = f"{SELECT} WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
+        return [_event(row) for row in self._database.rows(sql, [after, self.last_id(), limit])]
 
     def about_gates(self) -> Iterator[Event]:
         """Every event that carries a decision, in order, a page at a time."""
@@ -44,7 +59,12 @@ class EventTable(Table):
             after = rows[-1][4]
 
     def last_id(self) -> int:
-        return self._value("SELECT MAX(id) FROM events") or 0
+        """The id up to which the log is complete."""
+        newest: int = self._value("SELECT MAX(id) FROM events") or 0
+        if self._database.dialect == "sqlite":
+            return newest
+        unsettled: int | None = self._value(LOWEST_ANNOUNCED)
+        return newest if unsettled is None else min(newest, unsettled)
 
 
 def _event(row: Row) -> Event:

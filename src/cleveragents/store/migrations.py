@@ -49,6 +49,10 @@ CREATE TABLE outbox (
     body TEXT NOT NULL);
 CREATE INDEX outbox_by_channel ON outbox (channel, id);
 
+CREATE TABLE heartbeats (
+    process TEXT PRIMARY KEY, is_worker INTEGER NOT NULL, dead_after_seconds {time} NOT NULL,
+    seen_at {time} NOT NULL, steady_since {time} NOT NULL);
+
 CREATE TABLE answers (
     id {serial}, plan_id TEXT NOT NULL, gate TEXT NOT NULL, project TEXT NOT NULL,
     subject TEXT NOT NULL, approved INTEGER NOT NULL, body TEXT NOT NULL);

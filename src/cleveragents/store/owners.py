@@ -2,12 +2,15 @@
 
 An owner is a lock on one byte of a file. The system drops the lock when its process dies, however
 that happens, so there is no heartbeat to miss and no process id to mistake for another.
+Its name ends in that of its `process`, by whose heartbeat other machines judge it.
 """
 
 import fcntl
 import os
 from functools import cache
 from pathlib import Path
+
+from cleveragents.domain.project import Project
 
 # These locks belong to the process, which cannot see its own by trying them.
 _held: set[tuple[int, str]] = set()
@@ -16,11 +19,12 @@ _held: set[tuple[int, str]] = set()
 class Owners:
     def __init__(self, folder: Path) -> None:
         self.machine = _machine_id(folder)
+        self.process = os.urandom(6).hex()
         self._file = _lock_file(folder, self.machine)
 
     def acquire(self) -> str:
         """A new owner, alive until it is released or this process ends."""
-        owner = f"{self.machine}:{os.urandom(7).hex()}"
+        owner = f"{self.machine}:{os.urandom(7).hex()}:{self.process}"
         fcntl.lockf(self._file, fcntl.LOCK_EX, 1, _byte(owner))
         _held.add((os.getpid(), owner))
         return owner
@@ -29,6 +33,10 @@ class Owners:
         if self.is_mine(owner):
             fcntl.lockf(self._file, fcntl.LOCK_UN, 1, _byte(owner))
             _held.discard((os.getpid(), owner))
+
+    def can_run(self, project: Project) -> bool:
+        """Whether this machine can get at the project's files."""
+        return project.machine in (None, self.machine)
 
     def is_mine(self, owner: str | None) -> bool:
         return (os.getpid(), owner) in _held
@@ -46,7 +54,7 @@ class Owners:
 
 
 def _byte(owner: str) -> int:
-    return int(owner.partition(":")[2], 16)
+    return int(owner.split(":")[1], 16)
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from cleveragents.domain.plan import Plan, PlanRow
+from cleveragents.domain.plan import Plan, PlanRow, ProcessingState
 from cleveragents.store.database import Table
 
 ROW_COLUMNS = ", ".join(PlanRow._fields)
@@ -23,7 +23,7 @@ class Standing(StrEnum):
     """What a plan needs next. A stopped plan is errored or paused.
 
     Of the terminal plans, a finished one holds contents that can be collected, and a shelved one
-    holds work that was never applied.
+    holds work that was never applied, or was reverted.
     """
 
     RUNNABLE = "runnable"
@@ -96,6 +96,16 @@ class PlanTable(Table):
         rows = self._database.rows(sql, [Standing.RUNNABLE.value, machine, before, limit])
         return [_decode(body) for (body,) in rows]
 
+    def count(self, standing: Standing) -> int:
+        count: int = self._value("SELECT COUNT(*) FROM plans WHERE standing = ?", standing.value)
+        return count
+
+    def unchanged_since(self, standing: Standing) -> float | None:
+        """The earliest time at which a plan of that standing last changed."""
+        sql = "SELECT MIN(updated_at) FROM plans WHERE standing = ?"
+        since: float | None = self._value(sql, standing.value)
+        return since
+
     def oldest(self, standing: Standing, before: float, limit: int = NO_LIMIT) -> list[str]:
         """Among the `limit` oldest plans of that standing, those untouched since `before`."""
         sql = (
@@ -126,7 +136,8 @@ def standing_of(plan: Plan) -> Standing:
     if plan.collected:
         return Standing.COLLECTED
     if plan.is_terminal:
-        all_landed = plan.landing and not plan.landing.partial
+        applied = plan.processing_state is ProcessingState.APPLIED
+        all_landed = applied and plan.landing and not plan.landing.partial
         return Standing.FINISHED if all_landed or not plan.files else Standing.SHELVED
     return Standing.RUNNABLE if plan.is_runnable else Standing.STOPPED
 

@@ -4,18 +4,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cleveragents.domain.errors import StorageError
+from cleveragents.domain.errors import StorageError, UsageError
 from cleveragents.store.catalog import ActionTable, ProfileTable, ProjectTable, TrustTable
 from cleveragents.store.contents import AttachmentTable, ChangeTable
 from cleveragents.store.database import Database
 from cleveragents.store.events import EventTable
+from cleveragents.store.heartbeats import HeartbeatTable
 from cleveragents.store.migrations import migrate
 from cleveragents.store.owners import Owners
 from cleveragents.store.plans import PlanTable
+from cleveragents.store.queue import Queue
 from cleveragents.store.sqlite import Sqlite
 
 if TYPE_CHECKING:
     from cleveragents.store.answers import AnswerTable
+
+SQLITE_FILE = "cleveragents.db"
 
 
 class Store:
@@ -29,8 +33,12 @@ class Store:
                 f"Cannot keep state in {folder}: {error.strerror}.",
                 hint="Make room there, or point CLEVERAGENTS_HOME at a folder that you can write.",
             ) from error
-        self.database: Database = Sqlite(folder / "cleveragents.db")
+        self.database: Database = _postgres(url) if url else Sqlite(folder / SQLITE_FILE)
         migrate(self.database)
+        self.queue = Queue(self.database) if url else None
+        if self.queue:
+            self.queue.install()
+        self.heartbeats = HeartbeatTable(self.database)
         self.plans = PlanTable(self.database)
         self.events = EventTable(self.database)
         self.changes = ChangeTable(self.database)
@@ -45,3 +53,21 @@ class Store:
         from cleveragents.store.answers import AnswerTable
 
         return AnswerTable(self.database)
+
+
+def _postgres(url: str) -> Database:
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise UsageError(
+            "CLEVERAGENTS_DATABASE_URL does not begin with postgresql:// or postgres://.",
+            hint="Correct it, or unset it to use SQLite.",
+        )
+    from importlib.util import find_spec
+
+    if not (find_spec("psycopg") and find_spec("procrastinate")):
+        raise UsageError(
+            "CLEVERAGENTS_DATABASE_URL is set, and PostgreSQL's libraries are not installed.",
+            hint="Install CleverAgents with its `postgres` extra.",
+        )
+    from cleveragents.store.postgres import Postgres
+
+    return Postgres(url)

@@ -57,7 +57,7 @@ class Git:
         return done.stdout
 
     def attempt(
-        self, *arguments: Argument, stdin: bytes = b""
+        self, *arguments: Argument, stdin: bytes = b"", timeout_seconds: float | None = None
     ) -> subprocess.CompletedProcess[bytes]:
         try:
             return subprocess.run(
@@ -65,7 +65,10 @@ class Git:
                 input=stdin,
                 capture_output=True,
                 env=environment() | QUIET | self._extra,
+                timeout=timeout_seconds,
             )
+        except subprocess.TimeoutExpired:
+            raise self.failure(arguments, f"no answer in {timeout_seconds} seconds.") from None
         except FileNotFoundError as error:
             raise GitError("git is not installed.", hint="Install git 2.39 or later.") from error
 

@@ -136,11 +136,15 @@ def project() -> None:
 
 @project.command("add")
 @click.argument("name")
-@click.argument("path", default=".", type=click.Path())
+@click.argument("path", metavar="[PATH|URL]", default=".", type=click.Path())
+@click.option("--branch", metavar="BRANCH", help="Work on this branch of a git remote.")
 @invoked
-def add_project(call: Invocation, name: str, path: str) -> None:
-    """Name the repository at PATH, or the current one."""
-    added = call.app.projects.add(name, path)
+def add_project(call: Invocation, name: str, path: str, branch: str | None) -> None:
+    """Name a checkout, by default the current one, or a git remote.
+
+    Plans on a remote work in a clone, and Apply pushes to its branch.
+    """
+    added = call.app.projects.add(name, path, branch)
     call.done(added, f"Added {name}. Use it from anywhere with --project {name}.")
 
 

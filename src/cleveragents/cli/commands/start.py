@@ -40,22 +40,38 @@ def run(call: Invocation, task: str, project: str | None, detach: bool, **chosen
 @click.command()
 @click.argument("action", shell_complete=parameters.ACTIONS)
 @click.option("--arg", "pairs", metavar="KEY=VALUE", multiple=True, help="An action's argument.")
-@parameters.project_option
+@click.option(
+    "--project",
+    "projects",
+    metavar="DIR|NAME",
+    multiple=True,
+    shell_complete=parameters.PROJECTS,
+    help="The project to work on. Repeatable.",
+)
+@click.option("--all-projects", is_flag=True, help="Work on every named project.")
 @plan_options
 @invoked
 def use(
     call: Invocation,
     action: str,
     pairs: tuple[str, ...],
-    project: str | None,
+    projects: tuple[str, ...],
+    all_projects: bool,
     detach: bool,
     **chosen: Any,
 ) -> ExitCode:
-    """Start a plan from an action."""
-    arguments = _arguments(pairs)
-    return call.drive(
-        lambda: call.app.plans.use_action(action, project, arguments, **chosen), detach=detach
+    """Start a plan from an action, on one project or on many."""
+    create = functools.partial(
+        call.app.plans.use_action, action, arguments=_arguments(pairs), **chosen
     )
+    if len(projects) <= 1 and not all_projects:
+        return call.drive(lambda: create(*projects), detach=detach)
+    from cleveragents.cli.batch import Batch
+
+    named = [project.name for project in call.app.projects.list()] if all_projects else []
+    if not (named or projects):
+        raise UsageError("No project has a name yet.", hint="Run `cleveragents project add`.")
+    return Batch(call, [*projects, *named]).drive(create, detach=detach)
 
 
 @click.command()
@@ -99,11 +115,12 @@ def demo(call: Invocation, automation_profile: str | None) -> ExitCode:
 
 
 @click.command(hidden=True)
-@click.argument("plan_id")
+@click.argument("plan_ids", nargs=-1)
 @invoked
-def work_on(call: Invocation, plan_id: str) -> None:
-    """Run a queued plan. This is the process that `--detach` leaves behind."""
-    call.app.run(plan_id)
+def work_on(call: Invocation, plan_ids: tuple[str, ...]) -> None:
+    """Run queued plans. This is the process that `--detach` leaves behind."""
+    for plan_id in plan_ids:
+        call.app.run(plan_id)
 
 
 def _arguments(pairs: tuple[str, ...]) -> dict[str, str]:

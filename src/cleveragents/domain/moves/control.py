@@ -44,6 +44,7 @@ def retry(plan: Plan, who: str, limits: Limits, *, fresh: bool) -> Move:
         fault=None,
         checks=not_run(plan),
         limits=limits,
+        restarts=0,
         seconds_before_retry=plan.spend.seconds,
     )
 

@@ -175,7 +175,8 @@ def _asking(plan: Plan, gate: Gate, now: float, step: Step | None = None) -> Pla
 
 def _through(plan: Plan, gate: Gate, step: Step | None) -> dict[str, Any]:
     if step:
-        return {"question": None, "answered_step": (step, Reply("yes"))}
+        networked = plan.used_network or step.gate is Gate.USE_NETWORK
+        return {"question": None, "answered_step": (step, Reply("yes")), "used_network": networked}
     if gate is Gate.REVERT:
         return {"question": None}
     queued = {"question": None, "fault": None, "processing_state": ProcessingState.QUEUED}

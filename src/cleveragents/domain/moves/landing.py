@@ -1,5 +1,7 @@
 """Moves of Apply and Revert. While either writes, `plan.journal` holds its intent."""
 
+from msgspec.structs import replace
+
 from cleveragents.domain.errors import PlanError
 from cleveragents.domain.event import RUNNER, Event, EventKind
 from cleveragents.domain.moves import Move, move, require
@@ -19,7 +21,7 @@ def landed(plan: Plan, landing: Landing) -> Move:
     }[landing.to]
     message = f"Applied {counted(len(landing.paths), 'file')} {where}"
     event = Event(EventKind.APPLIED, RUNNER, message if landing.paths else "Nothing to apply")
-    return move(plan, event, journal=None, landing=landing)
+    return move(plan, event, journal=None, landing=replace(landing, pack=b""))
 
 
 def rest(plan: Plan, fault: Fault | None = None) -> Move:
