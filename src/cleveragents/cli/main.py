@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from cleveragents.cli import terminal
-from cleveragents.cli.commands import answer, catalog, cluster, insight, read, setup, start, steer
+from cleveragents.cli.commands import answer, catalog, cluster, insight, read, serve, setup, start, steer
 from cleveragents.cli.invocation import ExitCode
 from cleveragents.domain.errors import CleverAgentsError, UsageError
 
@@ -28,6 +28,7 @@ SECTIONS: dict[str, list[click.Command]] = {
         setup.completion,
     ],
     "Run it on many machines": [cluster.worker, cluster.move_database],
+    "Share it": [serve.serve, serve.token],
     "Look after it": [setup.doctor, insight.stats, setup.gc],
 }
 

@@ -23,13 +23,13 @@ MOST_ATTEMPTS = 84
 class Courier:
     """Inside its `with` block, delivers to each configured channel on a thread of its own.
 
-    Links lead to the config's `server_url`, or else to `url`. Raises `UsageError` at once for a
+    Links lead to `url`, or else to the config's `server_url`. Raises `UsageError` at once for a
     channel that cannot work.
     """
 
     def __init__(self, installation: Installation, url: str | None = None) -> None:
         config = installation.user_config().config
-        self._notice, self._url = installation.notice, config.server_url or url
+        self._notice, self._url = installation.notice, url or config.server_url
         self._outbox = OutboxTable(installation.store.database)
         self._stopping = threading.Event()
         self._threads = [

@@ -85,15 +85,13 @@ class PlanTable(Table):
         sql = "SELECT id, owner FROM plans WHERE standing = ?"
         return [(row[0], row[1]) for row in self._database.rows(sql, [Standing.RUNNING.value])]
 
-    def runnable_on(self, machine: str, before: float, limit: int) -> list[Plan]:
-        """The oldest plans that `machine` could run, untouched since `before`."""
-        # Without PostgreSQL there are no workers to leave a remote's plans to.
-        unbound = " OR machine IS NULL" if self._database.dialect == "sqlite" else ""
+    def runnable_on(self, machine: str | None, before: float, limit: int) -> list[Plan]:
+        """The oldest runnable plans of that machine, or of none, untouched since `before`."""
         sql = (
-            f"SELECT body FROM plans WHERE standing = ? AND (machine = ?{unbound}) "
+            "SELECT body FROM plans WHERE standing = ? AND COALESCE(machine, '') = ? "
             "AND updated_at < ? ORDER BY position LIMIT ?"
         )
-        rows = self._database.rows(sql, [Standing.RUNNABLE.value, machine, before, limit])
+        rows = self._database.rows(sql, [Standing.RUNNABLE.value, machine or "", before, limit])
         return [_decode(body) for (body,) in rows]
 
     def count(self, standing: Standing) -> int:

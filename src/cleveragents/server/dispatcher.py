@@ -1,0 +1,137 @@
+"""Running this machine's queued plans, several at a time."""
+
+import logging
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from typing import Self
+
+from cleveragents.domain.agent import AgentKind
+from cleveragents.domain.errors import CleverAgentsError
+from cleveragents.domain.plan import Phase, Plan
+from cleveragents.services.app import CleverAgents
+from cleveragents.services.lease import Watcher
+from cleveragents.services.ledger import Transition
+
+POLL_SECONDS = 0.5
+# A command in a terminal starts the plan that it queued well within this time, and so keeps it.
+UNTOUCHED_SECONDS = 2
+MOST_PER_POLL = 200
+# An ACP agent is slow to start again, so it is kept this long for an answer.
+HOLD_SECONDS = 300
+MODEL_MODULES = (
+    "cleveragents.agents.model.agent",
+    "pydantic_ai.models.openai",
+    "pydantic_ai.models.anthropic",
+)
+
+log = logging.getLogger("cleveragents")
+
+
+class Dispatcher(Watcher):
+    """Runs plans inside its `with` block.
+
+    On leaving it, agents stop at their next step and their plans stay queued. A command has no
+    steps: it gets `grace_seconds` to end, after which its plan is errored and keeps its diff.
+    """
+
+    def __init__(self, app: CleverAgents, jobs: int, grace_seconds: float) -> None:
+        self._app, self._jobs, self._grace_seconds = app, jobs, grace_seconds
+        self._machines: list[str | None] = [app.store.owners.machine]
+        if app.store.database.dialect == "sqlite":  # There are no workers for a remote's plans.
+            self._machines.append(None)
+        # Apply has threads of its own, so that it never waits behind long work.
+        self._work, self._landings = ThreadPoolExecutor(jobs), ThreadPoolExecutor(jobs)
+        self._taken: dict[str, ThreadPoolExecutor] = {}
+        self._changed = threading.Condition()
+        self._stopping, self._aborted = threading.Event(), threading.Event()
+        self._poller = threading.Thread(target=self._poll)
+
+    def __enter__(self) -> Self:
+        _ = self._app.runner, self._app.housekeeping  # Built now, not while a person waits.
+        self._app.ledger.listeners.append(self._hear)
+        self._poller.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            with self._changed:
+                self._stopping.set()
+                self._changed.notify_all()
+                if not self._changed.wait_for(lambda: not self._taken, 0.5):
+                    self._app.installation.notice(
+                        f"Waiting up to {self._grace_seconds:g} s for running plans to stop. "
+                        "Interrupt again to end them now."
+                    )
+                self._changed.wait_for(lambda: not self._taken, self._grace_seconds)
+        finally:
+            self._aborted.set()
+            self._poller.join()
+            self._work.shutdown()
+            self._landings.shutdown()
+            self._app.ledger.listeners.remove(self._hear)
+
+    def winding_down(self) -> bool:
+        return self._stopping.is_set()
+
+    def aborted(self) -> bool:
+        return self._aborted.is_set()
+
+    def question(self, plan: Plan) -> None:
+        deadline = time.monotonic() + HOLD_SECONDS
+        while plan.agent.kind is AgentKind.ACP and time.monotonic() < deadline:
+            now = self._app.ledger.get(plan.id)
+            with self._changed:
+                crowded = list(self._taken.values()).count(self._work) > self._jobs
+                if now.digest != plan.digest or now.paused or crowded or self.winding_down():
+                    return
+                self._changed.wait(POLL_SECONDS)
+
+    def _hear(self, transition: Transition) -> None:
+        self._offer(transition.plan)
+
+    def _offer(self, plan: Plan) -> None:
+        with self._changed:
+            self._changed.notify_all()
+            free = plan.is_runnable and plan.id not in self._taken and not self.winding_down()
+            if free and plan.project.machine in self._machines:
+                pool = self._landings if plan.phase is Phase.APPLY else self._work
+                self._taken[plan.id] = pool
+                pool.submit(self._run, plan.id)
+
+    def _run(self, plan_id: str) -> None:
+        try:
+            try:
+                self._app.run(plan_id, self)
+            finally:
+                with self._changed:
+                    del self._taken[plan_id]
+                    self._changed.notify_all()
+            self._offer(self._app.ledger.get(plan_id))  # An answer may have come as the run ended.
+        except CleverAgentsError as error:
+            log.warning("Plan %s could not be run. %s", plan_id, error)
+        except Exception:
+            log.exception("Plan %s failed unexpectedly.", plan_id)
+
+    def _poll(self) -> None:
+        """Find what other processes have queued, and what dead ones have left."""
+        while not self._stopping.wait(POLL_SECONDS):
+            try:
+                self._app.recovery.sweep()
+                before = time.time() - UNTOUCHED_SECONDS
+                for machine in self._machines:
+                    for plan in self._app.store.plans.runnable_on(machine, before, MOST_PER_POLL):
+                        self._offer(plan)
+            except CleverAgentsError as error:
+                log.warning("Cannot look for queued plans. %s", error)
+
+
+def preload_model_agent() -> None:
+    """Import the model libraries in the background, so that the first plan does not wait."""
+
+    def load() -> None:
+        for name in MODEL_MODULES:
+            import_module(name)
+
+    threading.Thread(target=load, daemon=True).start()

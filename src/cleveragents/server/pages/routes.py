@@ -1,0 +1,113 @@
+"""What each page reads."""
+
+from functools import partial
+from pathlib import Path
+
+from litestar import get
+from litestar.params import FromPath, FromQuery
+from litestar.static_files import create_static_files_router
+
+from cleveragents.domain.errors import StaleError
+from cleveragents.domain.plan import Plan
+from cleveragents.server.callers import PUBLIC, CallersDesk
+from cleveragents.server.pages import diff
+from cleveragents.server.pages.choices import choices
+from cleveragents.server.pages.rendering import Html, render
+from cleveragents.services.desk import Desk
+from cleveragents.services.inbox import Tray, page
+
+page_at = partial(get, sync_to_thread=True, media_type="text/html")
+
+INBOX_ROWS = {Tray.WAITING: 20, Tray.STOPPED: 5, Tray.ACTIVE: 10, Tray.ENDED: 5}
+TRAY_ROWS = 50
+# The page fetches the rest, so that its first paint does not wait on the size of the change.
+FIRST_FILES = 12
+LATEST_EVENTS = 40
+
+
+@page_at("/")
+def inbox(
+    desk: CallersDesk, tray: FromQuery[Tray | None] = None, before: FromQuery[str | None] = None
+) -> Html:
+    wanted = {tray: TRAY_ROWS} if tray else INBOX_ROWS
+    pages = {
+        each: page(desk.app.ledger, each, rows, before=before) for each, rows in wanted.items()
+    }
+    return render("inbox.html", me=desk.caller, pages=pages, only=tray)
+
+
+@page_at("/plans/{plan_id:str}")
+def plan_page(desk: CallersDesk, plan_id: FromPath[str], log: FromQuery[bool] = False) -> Html:
+    app = desk.app
+    plan = app.plans.get_plan(plan_id)
+    events = app.ledger.events(plan.id)
+    profile = app.gatekeeper.profile_in_force(plan)
+    return render(
+        "plan.html",
+        me=desk.caller,
+        plan=plan,
+        profile=profile,
+        can=choices(plan, profile, desk.caller),
+        profiles=app.profiles.list_profiles(),
+        output=app.ledger.output(plan.id).tail,
+        events=events if log else events[-LATEST_EVENTS:],
+        earlier=0 if log else max(len(events) - LATEST_EVENTS, 0),
+        files=diff.entries(plan, stop=FIRST_FILES),
+    )
+
+
+@page_at("/plans/{plan_id:str}/changes/{digest:str}/files")
+def later_files(desk: CallersDesk, plan_id: FromPath[str], digest: FromPath[str]) -> Html:
+    plan = _with_change(desk, plan_id, digest)
+    return render("files.html", plan=plan, files=diff.entries(plan, start=FIRST_FILES))
+
+
+@page_at("/plans/{plan_id:str}/changes/{digest:str}/files/{position:int}")
+def file_diff(
+    desk: CallersDesk, plan_id: FromPath[str], digest: FromPath[str], position: FromPath[int]
+) -> Html:
+    plan = _with_change(desk, plan_id, digest)
+    file, patch = desk.app.changes.file(plan, position), desk.app.changes.file_patch(plan, position)
+    _with_change(desk, plan_id, digest)  # It may have been replaced while it was being read.
+    return render("diff.html", plan=plan, shown=diff.file_rows(file, patch))
+
+
+@page_at("/new")
+def new_plan(desk: CallersDesk, project: FromQuery[str | None] = None) -> Html:
+    app = desk.app
+    projects = {each.name: each for each in app.projects.list()}
+    here = app.projects.here() if desk.caller.is_admin else None
+    if here and here not in projects.values():
+        projects[here.location] = here
+    chosen = project if project in projects else next(iter(projects), None)
+    within = projects[chosen] if chosen else None
+    return render(
+        "new.html",
+        me=desk.caller,
+        projects=projects,
+        chosen=chosen,
+        actions=[found.action for found in app.actions.list(within)],
+        agents=desk.agents(within) if within else [],
+        profiles=app.profiles.list_profiles(),
+    )
+
+
+@page_at("/profiles")
+def profiles(desk: CallersDesk) -> Html:
+    return render("profiles.html", me=desk.caller, profiles=desk.app.profiles.list_profiles())
+
+
+@page_at("/sign-in", opt=PUBLIC)
+def sign_in_form() -> Html:
+    return render("sign-in.html")
+
+
+def _with_change(desk: Desk, plan_id: str, digest: str) -> Plan:
+    plan = desk.app.plans.get_plan(plan_id)
+    if plan.change_digest != digest:
+        raise StaleError("The plan has a different change now.", hint="Reload the page.")
+    return plan
+
+
+static = create_static_files_router("/static", [Path(__file__).parent / "static"], opt=PUBLIC)
+ROUTES = [inbox, plan_page, later_files, file_diff, new_plan, profiles, sign_in_form, static]

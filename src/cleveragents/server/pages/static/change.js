@@ -1,0 +1,86 @@
+// A plan's files: the rest of the list, each diff once it is open and near, and the choice of them.
+
+const nearby = new IntersectionObserver(
+  (entries) => entries.filter((entry) => entry.isIntersecting).forEach(({ target }) => load(target)),
+  { rootMargin: "800px" },
+);
+const boxes = () => [...document.querySelectorAll(".files input")];
+let change;
+
+export function watchChange() {
+  document.addEventListener("replaced", adopt);
+  document.addEventListener("change", ({ target }) => {
+    if (target.id === "pick-all") boxes().forEach((box) => (box.checked = target.checked));
+    if (target.closest(".change")) showChoice();
+  });
+  document.addEventListener("click", ({ target }) => {
+    if (target.matches(".files a")) document.querySelector(target.hash).open = true;
+  });
+  adopt();
+}
+
+// Undefined stands for the whole change.
+export function chosenPaths() {
+  const every = boxes();
+  const chosen = every.filter((box) => box.checked);
+  if (chosen.length === every.length) return undefined;
+  if (every.length < change.dataset.count) throw new Error("The list of files is still loading.");
+  if (!chosen.length) throw new Error("Choose at least one file, or reject the plan.");
+  return chosen.map((box) => JSON.parse(box.value));
+}
+
+async function adopt() {
+  const section = document.querySelector(".change");
+  const isNew = section && section !== change;
+  change = section;
+  if (!section) return;
+  showChoice();
+  if (!isNew) return;
+  const watch = () => section.querySelectorAll(".patch").forEach((patch) => nearby.observe(patch));
+  nearby.disconnect();
+  watch();
+  if (boxes().length >= section.dataset.count) return;
+  const [list, cards] = (await fragment(section.dataset.files)).children;
+  if (cards) section.querySelector(".files").append(...list.children);
+  section.querySelector(".cards").append(cards ?? list);
+  watch();
+  showChoice();
+}
+
+async function load(patch) {
+  const file = patch.parentElement;
+  if (!file.open) return file.addEventListener("toggle", () => load(patch), { once: true });
+  if ("loaded" in patch.dataset) return;
+  patch.dataset.loaded = "";
+  nearby.unobserve(patch);
+  patch.replaceChildren(await fragment(`${change.dataset.files}/${file.dataset.position}`));
+}
+
+async function fragment(url) {
+  const template = document.createElement("template");
+  try {
+    const reply = await fetch(url);
+    if (!reply.ok) throw new Error((await reply.json()).error);
+    template.innerHTML = await reply.text();
+  } catch (error) {
+    const textContent = `This part could not be loaded. ${error.message} Reload the page.`;
+    template.content.append(Object.assign(document.createElement("p"), { className: "notice bad", textContent }));
+  }
+  return template.content;
+}
+
+function showChoice() {
+  const choosing = Boolean(document.querySelector("[data-chooses]"));
+  const every = boxes();
+  const left = every.filter((box) => !box.checked).length;
+  change.classList.toggle("choosing", choosing);
+  if (!choosing) return;
+  const total = Number(change.dataset.count);
+  const files = `${total.toLocaleString("en")} ${total === 1 ? "file" : "files"}`;
+  document.getElementById("chosen").textContent = left ? `${total - left} of ${files} chosen` : files;
+  Object.assign(document.getElementById("pick-all"), {
+    checked: !left,
+    indeterminate: left > 0 && left < every.length,
+  });
+  change.querySelectorAll(".file").forEach((file, at) => file.classList.toggle("left-out", !every[at].checked));
+}

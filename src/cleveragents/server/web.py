@@ -1,0 +1,58 @@
+"""The routes, put together as one application."""
+
+import logging
+import threading
+from typing import Any
+
+from litestar import Litestar, Response, get
+from litestar.datastructures import State
+from litestar.di import Provide
+from litestar.types import ASGIApp
+
+from cleveragents.server import api, callers, pages
+from cleveragents.server.callers import PUBLIC, AnyRequest, app_of
+from cleveragents.server.faults import MAX_BODY_BYTES, explained
+from cleveragents.server.site import Site, guarded
+from cleveragents.services.app import CleverAgents
+
+
+@get("/healthz", opt=PUBLIC, sync_to_thread=True)
+def health(request: AnyRequest) -> dict[str, str]:
+    app_of(request).store.events.last_id()  # Healthy includes reaching the database.
+    return {"status": "ok"}
+
+
+@get("/openapi.json", opt=PUBLIC, sync_to_thread=True)
+def openapi() -> dict[str, Any]:
+    return api.document()
+
+
+# A route needs a caller, of any role, unless it is marked `PUBLIC`.
+ROUTES: list[Any] = [health, openapi, callers.sign_in, callers.sign_out, api.router, *pages.ROUTES]
+
+
+def build(app: CleverAgents, site: Site, stopping: threading.Event) -> ASGIApp:
+    """Event streams end once `stopping` is set."""
+    web = Litestar(
+        ROUTES,
+        state=State({"app": app, "site": site, "stopping": stopping}),
+        guards=[callers.require_caller],
+        dependencies={"desk": Provide(callers.desk_of)},
+        exception_handlers={Exception: _refuse},
+        request_max_body_size=MAX_BODY_BYTES,
+        openapi_config=None,
+        logging_config=None,
+    )
+    return guarded(site, web)
+
+
+def _refuse(request: AnyRequest, error: Exception) -> Response[Any]:
+    status, problem = explained(error)
+    if status == 500:
+        logging.getLogger("cleveragents").error("A request failed.", exc_info=error)
+    headers = getattr(error, "headers", None) or {}
+    if status == 401:
+        headers = {"WWW-Authenticate": "Bearer"}
+    if "text/html" in request.headers.get("accept", ""):
+        return pages.refusal(status, problem, headers)
+    return Response(problem, status_code=status, headers=headers, media_type="application/json")
