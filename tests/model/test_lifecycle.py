@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from cleveragents import CleverAgents
+from cleveragents.sandbox import bubblewrap
 from tests.model_server import WIRES, Fault, call, propose, say
 from tests.support import WAITING, eventually, need_sandbox
 
@@ -164,6 +165,12 @@ def test_running_python_leaves_no_bytecode_in_the_change(repo, start):
     show = run("python -c 'import calc; print(calc.ANSWER)'")
     fix = call("edit", path="calc.py", old="1", new="2")
     assert start("review", propose(), show + fix + show, say("Done")).files == ["calc.py"]
+
+
+def test_with_no_sandbox_a_command_asks_and_an_edit_does_not(start, monkeypatch):
+    monkeypatch.setattr(bubblewrap, "probe", lambda path: bubblewrap.Support(problem="absent"))
+    plan = start("trusted", propose(), RENEW + run("true"))
+    assert (plan.confined, plan.waiting_on, plan.files) == (False, "run_command", ["note.txt"])
 
 
 def test_worktreeinclude_files_are_not_for_the_model(repo, server, start):
