@@ -58,18 +58,21 @@ class Execution:
             )
             lease.make(lambda plan: work.fail(plan, fault))
             return
-        checked_tree = None
+        checked_tree, claim = None, lease.plan.workspace_claim
         if lease.plan.checks:
             if left_out:  # The checks must not pass on the strength of files that will not land.
                 workspace.restore(change)
             checked_tree = workspace.fingerprint({file.path: file.after for file in change})
+            # If the checks are cut short, start from the stored change and not from their litter.
+            with lease.open() as transition:
+                transition.note(workspace_claim=None)
         checks = self._workbench.run_checks(lease, workspace)
         if not all(check.passed for check in checks) and _can_repair(lease.plan):
             workspace.restore(change)
         with lease.open() as transition:
             assert transition.plan.proposal
             proposal = replace(transition.plan.proposal, checked_tree=checked_tree)
-            transition.note(checks=checks, proposal=proposal)
+            transition.note(checks=checks, proposal=proposal, workspace_claim=claim)
             self._conclude(transition, scored=scored or bool(change))
 
     def finish_untouched(self, lease: Lease) -> None:

@@ -27,7 +27,7 @@ class Housekeeping:
     def collect(self, keep_days: float, *, unapplied: bool = False) -> Collected:
         """Delete idle workspaces, and the stored changes of plans that landed long enough ago.
 
-        With `unapplied`, the diffs of cancelled and partly applied plans of that age go too.
+        With `unapplied`, the diffs of cancelled, reverted and partly applied plans go too.
         """
         before = time.time() - keep_days * DAY_SECONDS
         standings = [Standing.FINISHED, *([Standing.SHELVED] if unapplied else [])]

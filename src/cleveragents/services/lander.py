@@ -212,6 +212,8 @@ class Lander:
             if edited:
                 outcome += f" Edited meanwhile, and left alone: {listed(edited)}."
             interrupted, fault = fault in (INTERRUPTED, NOT_BEGUN), _ending(fault, outcome)
+            if plan.landing and plan.fault:  # The failure that set off this Revert.
+                fault = replace(fault, message=f"{plan.fault.message}\n{fault.message}")
             self._store.changes.delete(plan.id, "journal")
             if plan.landing:
                 transition.make(moves.rest(plan, fault))
@@ -255,9 +257,7 @@ def _fault(error: BaseException, plan: Plan) -> Fault:
         return fault
     if plan.landing:
         return replace(fault, hint=f"Undo it by hand: `cleveragents diff {plan.id}` shows it.")
-    return replace(
-        fault, hint=f"Run `cleveragents retry {plan.id}` to redo the work on your files."
-    )
+    return replace(fault, hint=f"Run `cleveragents retry {plan.id}` to redo it on your files.")
 
 
 def _ending(fault: Fault, outcome: str) -> Fault:

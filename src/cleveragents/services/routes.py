@@ -44,9 +44,8 @@ class ToFiles:
     def prepare(self, change: Change) -> None:
         with self._checkout.reading():
             self._merged = merge_into(self._checkout.path, change)
-        if not self.landing.reverting:
-            folders = Ground(self._checkout.path).folders(self._merged)
-            self.landing = replace(self.landing, folders=tuple(folders.items()))
+        folders = Ground(self._checkout.path).folders(self._merged)
+        self.landing = replace(self.landing, folders=tuple(folders.items()))
 
     def result(self) -> Versions:
         """What to lay over a copy of the checkout to see the outcome."""
@@ -54,19 +53,19 @@ class ToFiles:
 
     def write(self, intend: Intend) -> None:
         intend(self.landing, self._merged)
-        self._writer().write(self._merged, restoring=self.landing.reverting)
+        self._writer(self._plan.landing).write(self._merged)
 
     def settle(self, journal: Change, *, may_finish: bool) -> Settled:
-        writer = self._writer()
+        writer = self._writer(self._plan.landing)
         progress = writer.settle(journal)
         edited = tuple(path_text(file.path) for file in progress.edited)
         if may_finish and progress.reached_end:
-            writer.finish(journal, restoring=self.landing.reverting)
+            writer.finish(journal)
             return Settled(self.landing)
         if self.landing.written and edited and not progress.unwritten:
             # A hook has built on the change, so undoing the other files would leave half of it.
             return Settled(self._uncommitted(), edited)
-        writer.undo(progress)
+        self._writer(self.landing).undo(progress)
         return Settled(None, edited)
 
     def _uncommitted(self) -> Landing:
@@ -85,8 +84,9 @@ class ToFiles:
             raise ConflictError(error.message, hint=hint) from None
         return draft
 
-    def _writer(self) -> Writer:
-        return Writer(self._checkout.path, self._plan.id, dict(self.landing.folders))
+    def _writer(self, undoing: Landing | None) -> Writer:
+        """A write that undoes another puts back the folders that were there before that one."""
+        return Writer(self._checkout.path, self._plan.id, dict(undoing.folders if undoing else ()))
 
 
 class ToCommit(ToFiles):

@@ -1,12 +1,22 @@
 """The part of a change that a person chose to apply."""
 
+from collections.abc import Iterable
+
 from cleveragents.domain.change import Change, FileChange, is_within, path_text, with_hunks
 from cleveragents.domain.errors import UsageError, listed
 from cleveragents.domain.plan import Selection
 from cleveragents.workspace.patch import hunks
 
 
+def as_typed(names: Iterable[str], paths: list[str]) -> tuple[str, ...]:
+    """A name that is a file on one side of the change and a folder on the other means both."""
+    names, known = tuple(names), set(paths)
+    folders = {path[:end] for path in paths for end, mark in enumerate(path) if mark == "/"}
+    return (*names, *(f"{name}/" for name in names if name in known and name in folders))
+
+
 def selected(change: Change, selection: Selection) -> Change:
+    """A name that is a path of the change selects exactly that path. Any other names a folder."""
     paths = [path_text(file.path) for file in change]
     known = set(paths)
     for wanted in (*selection.only, *selection.hunks):

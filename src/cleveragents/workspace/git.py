@@ -83,7 +83,7 @@ class Git:
         with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as said:
             given.write(stdin)
             given.seek(0)
-            code = subprocess.Popen(
+            process = subprocess.Popen(
                 ["git", "-C", self.folder, *arguments],
                 stdin=given,
                 stdout=said,
@@ -91,7 +91,11 @@ class Git:
                 env=environment() | QUIET | self._extra,
                 pass_fds=() if holding is None else (holding,),
                 start_new_session=holding is not None,
-            ).wait()
+            )
+            try:
+                code = process.wait()
+            finally:
+                process.wait()  # After Ctrl-C, a hook may be putting back work that it set aside.
             said.seek(max(0, said.tell() - SAID_BYTES))
             return code, _text(said.read(SAID_BYTES))
 

@@ -80,8 +80,10 @@ class Listing:
             if self._is_dependency(prefix + path):
                 dependencies.add(path)
             elif BUILT.search(entry):
-                inside = files.scan(self._root + b"/" + prefix + path)[0] if entry != path else ()
-                self._provide(prefix, [entry + name for name in inside] or [path])
+                top = self._root + b"/" + prefix
+                walk = os.walk(top + path) if entry != path else ()
+                inside = [at[len(top) :] + b"/" + name for at, _, names in walk for name in names]
+                self._provide(prefix, inside if entry != path else [path])
         self.dependencies += sorted(prefix + path for path in dependencies)
         if (git.folder / INCLUDE_FILE).is_file():
             outside = (b":(exclude,literal)" + path for path in dependencies)

@@ -55,14 +55,23 @@ def merge(base: Version | None, ours: Version | None, theirs: Version | None) ->
     if ours is None:
         raise ClashError("deleted or moved since")
     if base is None:
-        raise ClashError("a different file is already there")
+        if not _alike(ours, theirs):
+            raise ClashError("a different file is already there")
+        return ours
     if theirs is None:
-        raise ClashError("to be deleted, but changed since")
+        if not _alike(ours, base):
+            raise ClashError("to be deleted, but changed since")
+        return None
     if base.is_link or ours.is_link or theirs.is_link:
         raise ClashError("a link that both sides changed")
     flipped = base.mode ^ theirs.mode
     mode = ours.mode & ~flipped | theirs.mode & flipped
     return Version(mode, _merge_content(base.content, ours.content, theirs.content))
+
+
+def _alike(one: Version, other: Version | None) -> bool:
+    """Checking a file out again keeps this much of it."""
+    return other is not None and (one.git_mode, one.content) == (other.git_mode, other.content)
 
 
 def _merge_content(base: bytes, ours: bytes, theirs: bytes) -> bytes:

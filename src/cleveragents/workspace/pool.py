@@ -41,7 +41,8 @@ class Pool:
         with ExitStack() as held:
             folder = self._reusable(project, held) or self._new(project, held)
             (folder / "claim").write_text(claim)
-            yield Workspace(folder, checkout)
+            with _at_work(folder):
+                yield Workspace(folder, checkout)
 
     @contextmanager
     def claimed(self, checkout: Checkout, claim: str | None) -> Iterator[Workspace | None]:
@@ -51,7 +52,8 @@ class Pool:
                 with files.locked(folder):
                     workspace = Workspace(folder, checkout)
                     if _claim(folder) == claim and workspace.exists():
-                        yield workspace
+                        with _at_work(folder):
+                            yield workspace
                         return
         yield None
 
@@ -96,10 +98,22 @@ class Pool:
                 trying.enter_context(files.locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB))
             except (BlockingIOError, FileNotFoundError):
                 return False
-            if not folder.exists() or ((claim := _claim(folder)) and self._need(claim) > at_most):
+            if not folder.exists() or self._need_of(folder) > at_most:
                 return False
             held.push(trying.pop_all())
             return True
+
+    def _need_of(self, folder: Path) -> Need:
+        need = self._need(claim) if (claim := _claim(folder)) else Need.NONE
+        return Need.ONLY_COPY if need and (folder / "at-work").exists() else need
+
+
+@contextmanager
+def _at_work(folder: Path) -> Iterator[None]:
+    """A process that is killed leaves this mark, since it has had no chance to store its work."""
+    (folder / "at-work").touch()
+    yield
+    (folder / "at-work").unlink()
 
 
 def _children(folder: Path) -> list[Path]:

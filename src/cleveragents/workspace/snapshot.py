@@ -105,8 +105,11 @@ class Copier:
             listing.submodules
         )
         needed = holders.union(*map(parents, holders)) - {b""}
-        for folder in reversed(present):
-            if folder not in needed:
+        mode_when_new = stat.S_IMODE(self._originals.stat().st_mode)
+        for folder in (*reversed(present), b"."):
+            if folder in needed or folder == b".":
+                os.chmod(self._tree + b"/" + folder, mode_when_new)
+            else:
                 os.rmdir(self._tree + b"/" + folder)
         for folder in sorted(needed.difference(present)):
             os.mkdir(self._tree + b"/" + folder)

@@ -27,14 +27,13 @@ class Progress(NamedTuple):
 
 
 class Writer:
-    """`tag` names the drafts. `folders` are those that existed before the plan landed."""
+    """`tag` names the drafts. `folders` stay even if empty, or come back with their modes."""
 
     def __init__(self, root: bytes, tag: str, folders: Mapping[bytes, int]) -> None:
         self._root, self._folders = root + b"/", folders
         self._draft_prefix = b".cleveragents-" + tag.encode()
 
-    def write(self, change: Change, *, restoring: bool = False) -> None:
-        """With `restoring`, the folders that existed before stay even if they end up empty."""
+    def write(self, change: Change) -> None:
         drafts: dict[bytes, bytes] = {}
         path = b""
         try:
@@ -56,16 +55,16 @@ class Writer:
                 f"Cannot write {path_text(path)}: {error.strerror}.",
                 hint="Make room on the disk or fix the permissions, and try again.",
             ) from error
-        self.finish(change, restoring=restoring)
+        self.finish(change)
 
-    def finish(self, change: Change, *, restoring: bool) -> None:
+    def finish(self, change: Change) -> None:
         """Remove the folders that the change emptied, and make its renames durable."""
         emptied = {folder for file in change if not file.after for folder in parents(file.path)}
         for folder in sorted(emptied.intersection(self._existing_folders(change)), reverse=True):
             with suppress(OSError):
                 # The person's shell may be standing in it.
                 stays = os.path.samefile(self._root + folder, os.curdir)
-                if not stays and not (restoring and folder in self._folders):
+                if not stays and folder not in self._folders:
                     os.rmdir(self._root + folder)
         for folder in self._existing_folders(change):
             files.sync(self._root + folder)
@@ -90,11 +89,9 @@ class Writer:
         """Put back the paths that hold the new version. What was edited since is left alone."""
         ground, back = Ground(self._root), [file.swapped() for file in progress.written]
         deleted = {file.path for file in back if not file.after}
-        self.write(
-            [file for file in back if file.before or not ground.obstacle(file.path, deleted)],
-            restoring=True,
-        )
-        self.finish([file.swapped() for file in progress.unwritten], restoring=True)
+        free = [file for file in back if file.before or not ground.obstacle(file.path, deleted)]
+        self.write(free)
+        self.finish([file.swapped() for file in progress.unwritten])
 
     def _draft(self, number: int, file: FileChange) -> bytes:
         assert file.after
@@ -121,7 +118,7 @@ class Writer:
     def _make_way(self, path: bytes) -> None:
         for folder in parents(path):
             if not ((found := files.status(self._root + folder)) and stat.S_ISDIR(found.st_mode)):
-                os.mkdir(self._root + folder)
+                os.mkdir(self._root + folder, self._folders.get(folder, 0o777))
                 if folder in self._folders:
                     os.chmod(self._root + folder, self._folders[folder])
         if not os.path.islink(self._root + path):

@@ -137,6 +137,7 @@ def deny(call: Invocation, words: tuple[str, ...], digest: str | None, detach: b
 def from_top(plan: "Plan", paths: tuple[str, ...]) -> tuple[str, ...]:
     """Paths typed in the current folder, or copied from `show`, as the change names them."""
     from cleveragents.domain.change import is_within, path_text
+    from cleveragents.services.selection import as_typed
 
     def in_change(name: str) -> bool:
         return any(is_within(path, name) for path in plan.files)
@@ -145,7 +146,7 @@ def from_top(plan: "Plan", paths: tuple[str, ...]) -> tuple[str, ...]:
     for typed in paths:
         nearby = path_text(os.fsencode(os.path.relpath(typed or os.curdir, plan.project.location)))
         named.append(nearby if typed and in_change(nearby) else typed and os.path.normpath(typed))
-    return tuple(named)
+    return as_typed(named, plan.files)
 
 
 def _seen(plan: "Plan", digest: str | None) -> str | None:

@@ -143,7 +143,7 @@ def doctor(call: Invocation) -> ExitCode:
     show_default=True,
     help="Keep the changes of plans that ended this recently, so that they can be reverted.",
 )
-@click.option("--unapplied", is_flag=True, help="Take cancelled and partly applied changes too.")
+@click.option("--unapplied", is_flag=True, help="Take cancelled, reverted and partial ones too.")
 @invoked
 def gc(call: Invocation, keep_days: int, unapplied: bool) -> None:
     """Free the disk space of idle workspaces and old changes."""
