@@ -8,11 +8,8 @@ ENTRY_POINT_GROUP = "cleveragents.agents"
 
 
 def load_agent(spec: AgentSpec) -> Agent:
+    """Any agent but a command, which needs no loading."""
     match spec.kind:
-        case AgentKind.COMMAND:
-            from cleveragents.agents.command import CommandAgent
-
-            return CommandAgent()
         case AgentKind.MODEL:
             from cleveragents.agents.model.agent import ModelAgent
 
@@ -21,7 +18,7 @@ def load_agent(spec: AgentSpec) -> Agent:
             from cleveragents.agents.acp.agent import AcpAgent
 
             return AcpAgent()
-        case AgentKind.PLUGIN:
+        case _:
             from importlib.metadata import entry_points
 
             for entry_point in entry_points(group=ENTRY_POINT_GROUP, name=spec.plugin or ""):

@@ -21,6 +21,8 @@ HARMLESS = (
 )
 PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 NO_TERMINAL = {"TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}
+# Bytecode would join the change, and Python trusts it after a same-sized edit in the same second.
+NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
 
 
 def inherited(names: Iterable[str]) -> dict[str, str]:
@@ -92,7 +94,7 @@ class Sandbox:
 
     @cached_property
     def _environment(self) -> dict[str, str]:
-        env = inherited((*HARMLESS, *self._passed)) | NO_TERMINAL
+        env = inherited((*HARMLESS, *self._passed)) | NO_TERMINAL | NO_BYTECODE
         programs = [*self._project_programs(), os.environ.get("PATH", os.defpath)]
         env["PATH"] = os.pathsep.join(programs)
         if any(name.endswith(".venv") for name in self.layout.dependencies):

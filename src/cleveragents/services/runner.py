@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
+from cleveragents.agents.command import run_command
 from cleveragents.agents.job import Job
 from cleveragents.agents.registry import load_agent
 from cleveragents.domain.agent import AgentKind, Strategy
@@ -117,11 +118,12 @@ class Runner:
             self._gatekeeper.arrive(transition, Gate.CREATE_TOOL, scored=scored)
 
     def _execute(self, lease: Lease) -> None:
-        agent = load_agent(lease.plan.agent)
+        spec = lease.plan.agent
+        execute = run_command if spec.command else load_agent(spec).execute
         with self._workbench.for_execute(lease) as workspace:
             try:
                 with self._job(lease, workspace, writable=True) as job:
-                    report = agent.execute(job)
+                    report = execute(job)
             except CleverAgentsError:
                 self._keep_what_was_done(lease, workspace)
                 raise

@@ -19,8 +19,6 @@ from cleveragents.domain.profile import Gate
 from cleveragents.sandbox.layout import Access
 
 LONGEST_COMMAND_CHARS = 30_000
-# Bytecode would join the change, and Python trusts it after a same-sized edit in the same second.
-NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
 Positive = Annotated[int, Meta(ge=1)]
 
 
@@ -181,7 +179,7 @@ class Tools:
             outcome = job.sandbox.run(
                 run.command,
                 timeout_seconds=min(run.seconds, supervisor.seconds_left()),
-                access=Access(network=run.network or job.network, env=NO_BYTECODE),
+                access=Access(network=run.network or job.network),
                 on_output=supervisor.output,
                 should_stop=supervisor.should_stop,
             )
