@@ -31,7 +31,7 @@ def test_work_of_every_kind_outlives_apply_and_revert(app, repo, propose):
         (TOP, "sed -i 's/^verse 2$/mine/' poem.txt", "poem.txt"),
         (TOP, "mv poem.txt moved", "poem.txt"),
         ("rm poem.txt", BOTTOM, "poem.txt"),
-        ("echo 1 > new", "echo 2 > new", "new"),
+        ("echo 1 > 'new\nline'", "echo 2 > 'new\nline'", r"new\\nline"),
         ("echo 1 > new", "mkdir new; echo 2 > new/mine", "new/mine"),
         ("mkdir d; echo 1 > d/f", "mkdir ../outside; ln -s ../outside d", "d is in the way"),
         (r"printf '\0' >> poem.txt", TOP, "binary"),

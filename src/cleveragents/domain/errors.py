@@ -78,5 +78,6 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> NotFoundError:
 def listed(names: Iterable[str], most: int = 8) -> str:
     """Names for a sentence: the first few, then a count of the rest."""
     every = list(names)
-    shown = ", ".join(every[:most])
+    # A file's name may hold a line break, which would pass for a line of the message.
+    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in ", ".join(every[:most]))
     return f"{shown} and {len(every) - most} more" if len(every) > most else shown

@@ -1,9 +1,11 @@
 """The one way in which we run git: a clean environment, bytes in and out, exit codes checked."""
 
 import os
+import socket
 import subprocess
 import tempfile
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cleveragents.domain.errors import GitError
@@ -24,6 +26,7 @@ NO_CONFIG = {
 }
 QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 SAID_BYTES = 2000
+PATIENCE_SECONDS = 10
 
 Argument = str | bytes | Path
 
@@ -77,25 +80,25 @@ class Git:
     ) -> tuple[int, str]:
         """The exit code and last words of a command that, or whose child, may outlive us.
 
-        It shares no pipe with us and is never killed. Given the descriptor of a lock, it runs out
-        of reach of our signals too, and is `holding` that lock until it ends.
+        It prints to no pipe of ours and is never killed. Given the descriptor of a lock, it runs
+        out of reach of our signals too, and is `holding` that lock until it ends.
         """
-        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as said:
+        with (
+            tempfile.TemporaryFile() as given,
+            tempfile.TemporaryFile() as said,
+            _patience() as busy,
+        ):
             given.write(stdin)
             given.seek(0)
-            process = subprocess.Popen(
+            code = subprocess.Popen(
                 ["git", "-C", self.folder, *arguments],
                 stdin=given,
                 stdout=said,
                 stderr=said,
                 env=environment() | QUIET | self._extra,
-                pass_fds=() if holding is None else (holding,),
+                pass_fds=(busy,) if holding is None else (busy, holding),
                 start_new_session=holding is not None,
-            )
-            try:
-                code = process.wait()
-            finally:
-                process.wait()  # After Ctrl-C, a hook may be putting back work that it set aside.
+            ).wait()
             said.seek(max(0, said.tell() - SAID_BYTES))
             return code, _text(said.read(SAID_BYTES))
 
@@ -111,6 +114,24 @@ class Git:
     ) -> list[bytes]:
         """The NUL-terminated records that a `-z` command printed."""
         return self(*arguments, stdin=stdin, ok=ok).split(b"\0")[:-1]
+
+
+@contextmanager
+def _patience() -> Iterator[int]:
+    """A descriptor for children to inherit. After Ctrl-C, wait a while for the last of them to end.
+
+    Git dies at once, while its hook may be putting back the work that it had set aside.
+    """
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        try:
+            yield theirs.fileno()
+        except KeyboardInterrupt:
+            theirs.close()
+            ours.settimeout(PATIENCE_SECONDS)
+            with suppress(TimeoutError):
+                ours.recv(1)
+            raise
 
 
 def _text(said: bytes) -> str:
