@@ -21,6 +21,16 @@ DEFER = (
     "NULL, ?::jsonb, NULL)::procrastinate_job_to_defer_v1])"
 )
 INSTALLED = "SELECT to_regclass('procrastinate_jobs') IS NOT NULL"
+# Procrastinate wakes workers for a new job, but not for one whose lock has just come free.
+WAKE_ON_UNLOCK = """
+CREATE FUNCTION wake_workers() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    PERFORM pg_notify('procrastinate_queue_v1#' || OLD.queue_name,
+                      json_build_object('type', 'job_inserted', 'job_id', OLD.id)::text);
+    RETURN NULL;
+END $$;
+CREATE TRIGGER wake_on_unlock AFTER DELETE ON procrastinate_jobs
+    FOR EACH ROW WHEN (OLD.lock IS NOT NULL) EXECUTE FUNCTION wake_workers()
+"""
 
 
 class Queue(Table):
@@ -35,6 +45,7 @@ class Queue(Table):
             self._database.rows("LOCK TABLE migrations")  # Also refreshes the cached catalog.
             if not self._value(INSTALLED):
                 self._database.rows(SchemaManager.get_schema())
+                self._database.rows(WAKE_ON_UNLOCK)
 
     def add(self, plan: Plan) -> None:
         """Queue the plan's phase. The Applies of one branch are handed out one at a time."""

@@ -13,8 +13,8 @@ from cleveragents.services.logs import log
 from cleveragents.store.queue import TASK
 
 RETRY_SECONDS = 1
-# New jobs are announced. Asking as well finds those announced during an outage.
-POLL_SECONDS = 5
+# New jobs are announced. Asking as well finds those announced during a fetch or an outage.
+POLL_SECONDS = 1
 SPARE_THREADS = 4
 
 
