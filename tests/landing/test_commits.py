@@ -41,6 +41,14 @@ def test_a_change_to_uncommitted_lines_is_not_committed(app, repo, propose, to):
     assert (repo.files(), repo.git_state()) == (mine, state)
 
 
+@pytest.mark.parametrize("mark", ["--skip-worktree", "--assume-unchanged"])
+def test_local_edits_hidden_from_git_stay_hidden(app, repo, propose, mark):
+    repo.sh(f"git update-index {mark} poem.txt; {BOTTOM}")
+    app.plans.apply_plan(propose(f"{TOP}; echo new > note.txt"), to="commit")
+    assert repo.sh("git diff-index HEAD; git show HEAD:poem.txt") == AGENTS
+    assert "mine" in repo.read("poem.txt")
+
+
 def test_a_change_that_leaves_nothing_to_commit_lands_as_files(app, repo, propose):
     repo.write("ideas", "mine\n")
     plan = propose("rm ideas")

@@ -8,7 +8,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cleveragents.domain.change import Change, FileChange, Version
@@ -20,6 +20,8 @@ from cleveragents.workspace.git import joined
 from cleveragents.workspace.merge import Ground, conflict
 
 UPDATE_INDEX = ("update-index", "-z", "--index-info")
+# How `ls-files -v` shows the entries that these options marked.
+MARKS = {"--skip-worktree": (b"S", b"s"), "--assume-unchanged": (b"h", b"s")}
 
 
 class Draft:
@@ -147,9 +149,17 @@ def catch_up_index(checkout: Checkout, commit: str) -> None:
     """Bring a new commit's change into the person's index. What they staged wins any clash."""
     git = checkout.git
     merged, _ = blobs.merged(git, blobs.entries(git), blobs.difference(git, commit))
-    if merged:
-        checkout.await_index()
-        checkout.alter(*UPDATE_INDEX, stdin=blobs.index_info(checkout, merged))
+    if not merged:
+        return
+    marks = [(line[:1], line[2:]) for line in git.records("ls-files", "-z", "-v")]
+    checkout.await_index()
+    checkout.alter(*UPDATE_INDEX, stdin=blobs.index_info(checkout, merged))
+    # A new entry lacks the marks that hide a person's local edits, and its file's timestamps.
+    with suppress(GitError):
+        for option, tags in MARKS.items():
+            if paths := [path for tag, path in marks if tag in tags and merged.get(path)]:
+                checkout.alter("update-index", option, "-z", "--stdin", stdin=joined(paths))
+        checkout.alter("update-index", "-q", "--ignore-submodules", "--refresh")
 
 
 def contains(checkout: Checkout, ref: str, commit: str) -> bool:
