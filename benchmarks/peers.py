@@ -4,29 +4,35 @@ Time and memory are those of the whole process and its children. Everything runs
 agent has its own home and repository, warm from earlier runs. Linux only.
 """
 
+import json
 import os
 import re
 import shutil
 import socket
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Self
 
+import httpx
 import installs
 import memory
 from harness import Ratio, Sample, arguments, interleaved, report, require, run, scratch, timed
-from peers_contenders import AGENTS
+from peers_contenders import AGENTS, CHECK, TASK
 
 from cleveragents.sandbox.sandbox import sandbox_problem
 from tests.real_agents.model import Model
 from tests.real_agents.setups import BUG, FIX
-from tests.support import Repo, clean_environment
+from tests.support import Cli, Repo, clean_environment
 
 PEERS = [name for name in AGENTS if name != "cleveragents"]
 INTERPRETED = ("aider", "mini", "opencode")
+SERVED = "cleveragents serve"
 MEMORY_ROUNDS = 3
+POLL_SECONDS = 0.015
 
 SOURCE = "def add(a, b):\n{}\n\n\ndef double(a):\n    return 2 * a  # Not committed yet.\n"
 TEST = """\
@@ -85,6 +91,34 @@ class Bench:
             require(done, f"{self.name} did not {what}:\n{printed}\n{results}")
 
 
+class ServedBench(Bench):
+    """Our agent in a running `serve`: from the request until a poll finds the plan applied."""
+
+    @contextmanager
+    def serving(self) -> Iterator[Self]:
+        cli = Cli(self.repo.path, self.env)
+        cli("project", "add", "calc")
+        token = cli("token", "create", "benchmark", "--role", "admin", "--json").json["token"]
+        with cli.start("serve", "--port", "0", "--json") as server:
+            try:
+                require(ready := server.stdout.readline(), "the server did not start")
+                url, headers = json.loads(ready)["url"], {"Authorization": f"Bearer {token}"}
+                with httpx.Client(base_url=url, headers=headers) as self.client:
+                    yield self
+            finally:
+                server.terminate()
+
+    def work(self) -> str:
+        wanted = {"project": "calc", "task": TASK, "checks": [CHECK], "automation_profile": "ci"}
+        reply = self.client.post("/api/plans", json=wanted | self.model.agent())
+        while reply.is_success and not (plan := reply.json())["error"] and not plan["waiting_on"]:
+            if plan["processing_state"] == "applied":
+                break
+            time.sleep(POLL_SECONDS)
+            reply = self.client.get(f"/api/plans/{plan['id']}")
+        return reply.text
+
+
 def go_offline() -> None:
     """Start again with only loopback, and not as root, for whom Codex's sandbox fails."""
     if [name for _, name in socket.if_nameindex()] == ["lo"] and os.getuid():
@@ -108,6 +142,12 @@ def ratios(medians: dict[str, Sample]) -> list[Ratio]:
         against(("codex",), "wall ms"),
         against(("codex",), "peak MiB"),
         against(("codex",), "sent KB", 0.25),
+        Ratio(
+            f"{SERVED} / codex",
+            "wall ms",
+            *(medians[name]["wall ms"] for name in (SERVED, "codex")),
+            0.5,
+        ),
     ]
 
 
@@ -121,7 +161,11 @@ def main() -> None:
     with scratch() as folder, ExitStack() as running:
         require(not sandbox_problem(), f"there is no sandbox: {sandbox_problem()}")
         benches = [Bench(name, folder / name, running.enter_context(Model())) for name in AGENTS]
-        medians = interleaved({b.name: partial(b.fix, timed) for b in benches}, options.rounds)
+        timings = {bench.name: partial(bench.fix, timed) for bench in benches}
+        served = ServedBench("cleveragents", folder / "serve", running.enter_context(Model()))
+        timings[SERVED] = partial(running.enter_context(served.serving()).fix, timed)
+        medians = interleaved(timings, options.rounds)
+        del medians[SERVED]["CPU ms"]  # The server has not ended, so its share is not in this.
         watched = {bench.name: partial(bench.fix, memory.watched) for bench in benches}
         peaks = interleaved(watched, min(options.rounds, MEMORY_ROUNDS), warm_ups=0)
         for name, sample in peaks.items():
