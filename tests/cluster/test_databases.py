@@ -146,6 +146,7 @@ def test_a_checkout_is_worked_on_only_by_its_own_machine(app, tmp_path):
         ("mysql://me:hunter2@/x", "does not begin with postgresql://"),
         ("postgresql://me:hunter2@/x?host={folder}", "Cannot connect"),
         ("postgresql://me:hunter2%zz@/x?host={folder}", "not valid"),
+        ("postgresql://me:hunter2/x", "not valid"),
         ("postgresql://me:a@hunter2@/x", "not valid"),
         ("postgresql://me:hunter2@/x?host={folder}&colour=red", "not valid"),
     ],

@@ -1,4 +1,4 @@
-"""The connection drops at a commit, which may have gone through. Every commit is tried both ways."""
+"""The connection drops at a commit, which may have gone through. Each is tried both ways."""
 
 from contextlib import contextmanager, suppress
 from itertools import count

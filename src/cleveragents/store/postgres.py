@@ -33,8 +33,8 @@ SESSION = "SET idle_in_transaction_session_timeout = '30s'"
 class Postgres:
     """A thread borrows a connection for one read or one transaction.
 
-    Both wait for a server that is restarting. A transaction that is cut off is never repeated,
-    since its commit may have gone through: it raises `DisconnectedError`.
+    Both wait through the first minute of an outage. A transaction that is cut off is never
+    repeated, since its commit may have gone through: it raises `DisconnectedError`.
     """
 
     dialect: Literal["sqlite", "postgresql"] = "postgresql"
@@ -42,16 +42,16 @@ class Postgres:
     def __init__(self, url: str) -> None:
         settings = DEFAULTS | _parse(url) | {"client_encoding": "UTF8"}
         self.conninfo = make_conninfo(**settings)
-        self._password = settings.get("password")
         place = ":".join(settings[key] for key in ("host", "port") if key in settings)
         self.description = f"PostgreSQL at {place or 'this machine'}/{settings.get('dbname', '')}"
         self._local = threading.local()
+        self._wait_until: float | None = None
         self._turns = threading.Semaphore(MOST_CONNECTIONS)
         try:
             self._idle = [self._connect()]
         except psycopg.Error as error:
             raise StorageError(
-                f"Cannot connect to {self.description}: {self._reason(error)}",
+                f"Cannot connect to {self.description}: {_reason(error)}",
                 hint="Check that the server is running, and CLEVERAGENTS_DATABASE_URL.",
             ) from None
 
@@ -118,17 +118,21 @@ class Postgres:
                 self._hand_back(connection)
 
     def _first(self, sql: str, parameters: Sequence[Any]) -> tuple[Connection, list[Row]]:
-        deadline = time.monotonic() + RECONNECT_SECONDS
         while True:
             connection = None
             try:
                 connection = self._take()
-                return connection, _run(connection, sql, parameters)
+                rows = _run(connection, sql, parameters)
+                self._wait_until = None
+                return connection, rows
             except psycopg.Error as error:
                 failure = self._failed(error, connection)
             if connection:
                 self._hand_back(connection)
-            if not isinstance(failure, DisconnectedError) or time.monotonic() > deadline:
+            if not isinstance(failure, DisconnectedError):
+                raise failure
+            deadline = self._wait_until = self._wait_until or time.monotonic() + RECONNECT_SECONDS
+            if time.monotonic() > deadline:
                 raise failure
             time.sleep(0 if connection else 0.25)
 
@@ -153,18 +157,17 @@ class Postgres:
     def _failed(self, error: psycopg.Error, connection: Connection | None) -> StorageError:
         if connection is None or connection.closed:
             return DisconnectedError(
-                f"Lost the connection to {self.description}: {self._reason(error)}",
+                f"Lost the connection to {self.description}: {_reason(error)}",
                 hint="The last step may have been saved or not. `cleveragents list` shows which.",
             )
         return StorageError(
-            f"Cannot use {self.description}: {self._reason(error)} "
-            "What it already holds is unchanged.",
+            f"Cannot use {self.description}: {_reason(error)} What it already holds is unchanged.",
             hint="Check that the server has room and that this role may create and write tables.",
         )
 
-    def _reason(self, error: psycopg.Error) -> str:
-        reason = str(error).strip().partition("\n")[0].rstrip(".")
-        return f"{reason.replace(self._password, '***') if self._password else reason}."
+
+def _reason(error: psycopg.Error) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".") + "."
 
 
 def _parse(url: str) -> dict[str, str]:
@@ -172,7 +175,7 @@ def _parse(url: str) -> dict[str, str]:
     with suppress(psycopg.Error, UnicodeError):  # The parser's own message quotes the URL.
         settings = {key: str(value) for key, value in conninfo_to_dict(url).items()}
         names = "".join(settings.get(key, "") for key in ("host", "port", "dbname"))
-        if "@" not in names:
+        if "@" not in names and not settings.get("port", "").strip("0123456789,"):
             return settings
     raise UsageError(
         "The database URL is not valid.",
