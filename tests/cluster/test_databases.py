@@ -1,11 +1,13 @@
 """The store on both databases, and what is particular to PostgreSQL. `--postgres` runs the rest."""
 
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from benchmarks.throwaway_postgres import programs
 from cleveragents import CleverAgents, CleverAgentsError, PlanError, Settings
 from cleveragents.domain.access import Role
 from cleveragents.domain.errors import DisconnectedError, StorageError, UsageError
@@ -161,6 +163,15 @@ def test_a_missing_extra_is_named(env, monkeypatch):
     monkeypatch.setitem(sys.modules, "procrastinate", None)
     with pytest.raises(UsageError, match="`postgres` extra"):
         CleverAgents(Settings(database_url="postgresql:///x"))
+
+
+@postgresql
+def test_a_restored_backup_carries_on(app, repo, postgres, postgres_url):
+    plan, restored = waiting(app), postgres.url(postgres.create_database())
+    backup = subprocess.check_output([programs() / "pg_dump", "--format=custom", postgres_url])
+    subprocess.run([programs() / "pg_restore", "--dbname", restored], input=backup, check=True)
+    with CleverAgents(Settings(database_url=restored)) as later:
+        assert later.plans.apply_plan(plan.id, digest=plan.digest).processing_state == "applied"
 
 
 @sqlite

@@ -32,12 +32,13 @@ class ExitCode(IntEnum):
 class Invocation:
     def __init__(self, *, as_json: bool) -> None:
         self.as_json = as_json
+        self.on_notice: Callable[[str], None] = terminal.notice
 
     @functools.cached_property
     def app(self) -> "CleverAgents":
         from cleveragents.services.app import CleverAgents
 
-        app = CleverAgents(on_notice=terminal.notice)
+        app = CleverAgents(on_notice=self.on_notice)
         click.get_current_context().call_on_close(app.close)
         return app
 

@@ -34,7 +34,7 @@ from cleveragents.domain.words import counted
     metavar="HOST",
     help="Serve them here.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Log JSON lines.")
+@click.option("--json-logs", "--json", "as_json", is_flag=True, help="Log JSON lines.")
 def worker(
     concurrency: int, dead_after: int, metrics_port: int | None, metrics_host: str, as_json: bool
 ) -> None:

@@ -38,10 +38,17 @@ if TYPE_CHECKING:
     metavar="SECONDS",
     help="On stopping, give running commands this long to end, not 30.",
 )
+@click.option("--json-logs", is_flag=True, help="Log every plan's events, as JSON lines.")
 @invoked
-def serve(call: Invocation, **options: Any) -> None:
+def serve(call: Invocation, json_logs: bool, **options: Any) -> None:
     """Serve the review page and the API, and run queued plans."""
     from cleveragents.server import serving
+    from cleveragents.services import logs
+
+    if json_logs:
+        logs.log_to_stderr(as_json=True)
+        call.on_notice = logs.log.warning
+        call.app.ledger.listeners.append(logs.log_transition)
 
     def announce(site: "Site", link: str) -> None:
         lines = [
