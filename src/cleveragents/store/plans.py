@@ -115,7 +115,11 @@ class PlanTable(Table):
     def _select(self, columns: str, wanted: PlanFilter) -> list[tuple[Any, ...]]:
         conditions: dict[str, tuple[str, ...]] = {"1 = 1": ()}
         if wanted.project_key:
-            conditions["project_key = ?"] = (wanted.project_key,)
+            # Open plans are few beside a project's whole history, so they are found by standing:
+            # no index serves an expression.
+            only_open = wanted.standings and set(wanted.standings) <= set(OPEN)
+            project = "project_key || ''" if only_open else "project_key"
+            conditions[f"{project} = ?"] = (wanted.project_key,)
         if wanted.standings:
             marks = ", ".join("?" * len(wanted.standings))
             conditions[f"standing IN ({marks})"] = tuple(map(str, wanted.standings))
