@@ -1,7 +1,6 @@
 """One decision at the Apply gate, with 100 past answers and with 100,000."""
 
 from contextlib import ExitStack
-from pathlib import Path
 
 import scenes
 from harness import (
@@ -24,14 +23,6 @@ FEW, MANY, SPREAD = "100 answers", "100,000 answers", "100,000 answers in 10 pro
 # With other projects on record, a decision reads a second window of answers.
 RECORDS = {FEW: (100, 1), MANY: (100_000, 1), SPREAD: (100_000, 10)}
 TARGETS = {MANY: 1.5, SPREAD: 3}
-
-
-def waiting_plan(app: CleverAgents, repo: Path) -> Plan:
-    options = {"command": "echo note > note.txt", "checks": ["test -f note.txt"]}
-    plan = app.plans.create_plan("Add a note", repo, automation_profile="review", **options)
-    plan = app.run(plan.id)
-    require(plan.waiting_on is Gate.SELECT_TOOL, f"the plan did not reach its gate: {plan.fault}")
-    return plan
 
 
 def record_answers(app: CleverAgents, plan: Plan, answers: int, projects: int) -> None:
@@ -60,7 +51,7 @@ def main() -> None:
         contenders = {}
         for name, (answers, projects) in RECORDS.items():
             app = apps.enter_context(CleverAgents(Settings(home=folder / name)))
-            plan = waiting_plan(app, repo)
+            plan = scenes.waiting_plan(app, repo)
             record_answers(app, plan, answers, projects)
             contenders[name] = contender(app, plan)
         medians = interleaved(contenders, options.rounds)

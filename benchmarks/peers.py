@@ -165,7 +165,8 @@ def main() -> None:
         served = ServedBench("cleveragents", folder / "serve", running.enter_context(Model()))
         timings[SERVED] = partial(running.enter_context(served.serving()).fix, timed)
         medians = interleaved(timings, options.rounds)
-        del medians[SERVED]["CPU ms"]  # The server has not ended, so its share is not in this.
+        for sample in medians.values():
+            del sample["CPU ms"]  # It misses a running server, and commands in a sandbox.
         watched = {bench.name: partial(bench.fix, memory.watched) for bench in benches}
         peaks = interleaved(watched, min(options.rounds, MEMORY_ROUNDS), warm_ups=0)
         for name, sample in peaks.items():

@@ -3,13 +3,14 @@
 import os
 from pathlib import Path
 
-from harness import run
+from harness import require, run
 from msgspec.structs import replace
 
-from cleveragents import CleverAgents, Plan
+from cleveragents import CleverAgents, Gate, Plan
 from cleveragents.services.ledger import ID_LENGTH
 
 FILES_PER_FOLDER = 100
+TASK = "Add a note"
 
 
 def source_path(number: int) -> str:
@@ -29,8 +30,22 @@ def repository(folder: Path, files: int) -> Path:
     return folder
 
 
-def multiply(app: CleverAgents, plan: Plan, copies: int) -> None:
-    """Store copies of a plan that really ran, each with its log."""
+def waiting_plan(app: CleverAgents, repo: Path) -> Plan:
+    """A plan that ran, passed its check, and waits to be applied."""
+    options = {"command": "echo note > note.txt", "checks": ["test -f note.txt"]}
+    plan = app.run(app.plans.create_plan(TASK, repo, automation_profile="review", **options).id)
+    require(plan.waiting_on is Gate.SELECT_TOOL, f"the plan did not reach its gate: {plan.fault}")
+    return plan
+
+
+def fill(app: CleverAgents, repo: Path, plans: int, waiting: int) -> None:
+    """Store that many plans. The oldest are still waiting, and the rest were rejected."""
+    plan = waiting_plan(app, repo)
+    _copy(app, plan, waiting)
+    _copy(app, app.plans.reject_plan(plan.id), plans - waiting - 1)
+
+
+def _copy(app: CleverAgents, plan: Plan, copies: int) -> None:
     events = app.ledger.events(plan.id)
     with app.store.database.transaction():
         for _ in range(copies):

@@ -1,4 +1,7 @@
-"""`--help`, and `list` with 10,000 plans that all wait, against the bare interpreter."""
+"""`--help`, and `list` with 10,000 plans, against the bare interpreter.
+
+The oldest 100 plans wait and the rest have ended, so that `list` has far to look.
+"""
 
 import json
 import sys
@@ -21,23 +24,14 @@ from harness import (
 
 from cleveragents import CleverAgents
 
-PLANS = 10_000
-TASK = "Add a note"
+PLANS, WAITING = 10_000, 100
 TARGETS = {
     "--help": 6,
     "list": 16,
     "list --all": 16,
-    "list --limit 10000": None,
-    "list --json": None,
+    "list --all --limit 10000": None,
+    "list --all --json": None,
 }
-
-
-def fill(repo: Path) -> None:
-    with CleverAgents() as app:
-        options = {"command": "echo note > note.txt", "automation_profile": "review"}
-        plan = app.run(app.plans.create_plan(TASK, repo, **options).id)
-        require(plan.waiting_on, f"the plan did not reach its gate: {plan.fault}")
-        scenes.multiply(app, plan, PLANS - 1)
 
 
 def contender(repo: Path, is_right: Callable[[str], bool], *argv: str) -> Contender:
@@ -54,14 +48,15 @@ def main() -> None:
     options = arguments(__doc__, rounds=21).parse_args()
     expected: dict[str, Callable[[str], bool]] = {
         "--help": lambda printed: "Start a plan" in printed,
-        "list": lambda printed: printed.count(TASK) == 50,
-        "list --all": lambda printed: printed.count(TASK) == 50,
-        "list --limit 10000": lambda printed: printed.count(TASK) == PLANS,
-        "list --json": lambda printed: len(json.loads(printed)) == PLANS,
+        "list": lambda printed: printed.count(scenes.TASK) == 50,
+        "list --all": lambda printed: printed.count(scenes.TASK) == 50,
+        "list --all --limit 10000": lambda printed: printed.count(scenes.TASK) == PLANS,
+        "list --all --json": lambda printed: len(json.loads(printed)) == PLANS,
     }
     with scratch() as folder:
         repo = scenes.repository(folder / "repo", files=100)
-        fill(repo)
+        with CleverAgents() as app:
+            scenes.fill(app, repo, PLANS, WAITING)
         contenders = {"python -c pass": contender(repo, "".__eq__, sys.executable, "-c", "pass")}
         for words, is_right in expected.items():
             contenders[words] = contender(repo, is_right, "cleveragents", *words.split())

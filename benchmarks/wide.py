@@ -2,7 +2,7 @@
 
 An operation is flagged if it grows faster than its job: more than twice along an axis that its job
 does not have, or well over tenfold along one that it has. All of it runs in this process, so that
-start-up hides nothing. The figures are CPU time for one call, child processes included.
+start-up hides nothing. The figures are CPU time for one call, with git's but not the sandbox's.
 """
 
 import json
@@ -28,7 +28,7 @@ JOBS = {
     r"apply|revert|\.resume_plan|\.workspace": ("files", *CHANGE),
     r"diff|ChangeService|\.approve_plan|/changes/": CHANGE,
     r"^show|^GET .*/\{plan_id\}$": ("changed_files",),
-    r"^log|events": ("events", "steps"),
+    r"^log|^explain|events": ("events", "steps"),
     r"stats|simulate|^list --all --json": ("plans", "steps", "changed_files"),
     r"^gc|\.collect$": ("plans", "events", *WORK),
 }

@@ -54,7 +54,7 @@ METHODS = [(CleverAgents, "run")] + [
 ]
 PROJECT = "api"
 URL = "http://localhost"
-WAITING_SHARE = 10
+WAITING = 60
 
 
 class Size(NamedTuple):
@@ -91,7 +91,7 @@ class Scene(ExitStack):
     def __enter__(self) -> Self:
         self.app = self.enter_context(CleverAgents(Settings(home=self.folder / "state")))
         self.app.projects.add(PROJECT, self.repo)
-        self._fill()
+        scenes.fill(self.app, self.repo, self.size.plans, WAITING)
         self.token = self.app.tokens.create("benchmark", Role.ADMIN)
         site = web.build(self.app, Site(URL, 80), threading.Event())
         self._client = httpx.AsyncClient(transport=httpx.ASGITransport(site), base_url=URL)
@@ -139,14 +139,6 @@ class Scene(ExitStack):
         with self.app.ledger.open(plan_id) as transition:
             transition.events += [Event(EventKind.NOTICE, RUNNER, "A notice")] * self.size.events
         return plan_id
-
-    def _fill(self) -> None:
-        """Most of the plans have ended, and the rest wait."""
-        plans, waiting = self.app.plans, self.size.plans // WAITING_SHARE
-        options = {"command": "echo note > note.txt", "automation_profile": "review"}
-        plan = self.app.run(plans.create_plan("Add a note", PROJECT, **options).id)
-        scenes.multiply(self.app, plan, waiting)
-        scenes.multiply(self.app, plans.reject_plan(plan.id), self.size.plans - waiting)
 
     @contextmanager
     def _clock(self, name: str) -> Iterator[None]:
