@@ -3,7 +3,7 @@
     python benchmarks/cluster.py --plans 40 --workers 3 --kills 3 --json
     python benchmarks/cluster.py --plans 500 --workers 3 --kills 20 --restarts 1
 
-Each victim has a plan in hand, and every other one is applying it. Its replacement starts in an
+Each victim has a plan in hand, and every other one is pushing it. Its replacement starts in an
 empty home. A restart is a crash of the database, with its recovery.
 """
 
@@ -54,7 +54,7 @@ class Chaos:
             if (home / "machine-id").exists()
         }
         running = cluster.app.ledger.plans(PlanFilter(standings=(Standing.RUNNING,)))
-        for plan in sorted(running, key=lambda plan: plan.phase != "execute"):
+        for plan in (plan for plan in running if plan.phase != "strategize"):
             worker = by_machine.get(plan.owner.partition(":")[0])
             if worker and (self.killed_in.total() % 2 == 0 or plan.journal):
                 cluster.kill(worker)

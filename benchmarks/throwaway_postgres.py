@@ -18,8 +18,8 @@ START_SECONDS = 120
 
 def programs() -> Path | None:
     """The folder of the server's programs: on the path, or else Debian's newest."""
-    if (found := shutil.which("initdb")) and Path(found).with_name("postgres").exists():
-        return Path(found).parent
+    if found := shutil.which("initdb"):
+        return Path(found).resolve().parent
     debian = Path("/usr/lib/postgresql").glob("*/bin/initdb")
     newest = max(debian, key=lambda path: float(path.parts[-3]), default=None)
     return newest and newest.parent

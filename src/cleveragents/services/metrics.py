@@ -30,16 +30,20 @@ def measure(store: Store, ledger: Ledger) -> CollectorRegistry:
         buckets=PHASE_SECONDS,
         registry=registry,
     )
-    began: dict[str, float] = {}
+    began: dict[str | None, float] = {}
 
     def count(transition: Transition) -> None:
         before, plan = transition.before, transition.plan
         for event in transition.events:
             events.labels(event.kind).inc()
-        if plan.owner and store.owners.is_mine(plan.owner):
-            began.setdefault(plan.id, time.monotonic())
-        elif (since := began.pop(plan.id, None)) and before:
+        if before is None or before.owner == plan.owner:
+            return
+        if since := began.pop(before.owner, None):
             phases.labels(before.phase).observe(time.monotonic() - since)
+        for taken_away in [owner for owner in list(began) if not store.owners.is_mine(owner)]:
+            began.pop(taken_away, None)
+        if plan.owner:
+            began[plan.owner] = time.monotonic()
 
     ledger.listeners.append(count)
     return registry
