@@ -16,6 +16,7 @@ from litestar.datastructures import Cookie
 from litestar.di import NamedDependency
 from litestar.exceptions import NotAuthorizedException
 from litestar.handlers import BaseRouteHandler
+from litestar.params import JSONBody
 from msgspec import Struct
 
 from cleveragents.domain.access import Caller
@@ -66,7 +67,7 @@ async def desk_of(request: AnyRequest) -> Desk:
 
 
 @post("/sign-in", opt=PUBLIC, status_code=200, sync_to_thread=True)
-def sign_in(request: AnyRequest, data: SignIn) -> Response[dict[str, str]]:
+def sign_in(request: AnyRequest, data: JSONBody[SignIn]) -> Response[dict[str, str]]:
     proof = secrets.token_urlsafe()
     if not app_of(request).tokens.sign_in(data.secret.strip(), _session_of(proof)):
         raise NotAuthorizedException(

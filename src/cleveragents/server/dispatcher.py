@@ -3,7 +3,9 @@
 import logging
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Self
 
@@ -101,7 +103,7 @@ class Dispatcher(Watcher):
                 pool.submit(self._run, plan.id)
 
     def _run(self, plan_id: str) -> None:
-        try:
+        with _logged(f"Plan {plan_id} could not be run."):
             try:
                 self._app.run(plan_id, self)
             finally:
@@ -109,22 +111,27 @@ class Dispatcher(Watcher):
                     del self._taken[plan_id]
                     self._changed.notify_all()
             self._offer(self._app.ledger.get(plan_id))  # An answer may have come as the run ended.
-        except CleverAgentsError as error:
-            log.warning("Plan %s could not be run. %s", plan_id, error)
-        except Exception:
-            log.exception("Plan %s failed unexpectedly.", plan_id)
 
     def _poll(self) -> None:
         """Find what other processes have queued, and what dead ones have left."""
         while not self._stopping.wait(POLL_SECONDS):
-            try:
+            with _logged("Cannot look for queued plans."):
                 self._app.recovery.sweep()
                 before = time.time() - UNTOUCHED_SECONDS
                 for machine in self._machines:
                     for plan in self._app.store.plans.runnable_on(machine, before, MOST_PER_POLL):
                         self._offer(plan)
-            except CleverAgentsError as error:
-                log.warning("Cannot look for queued plans. %s", error)
+
+
+@contextmanager
+def _logged(failure: str) -> Iterator[None]:
+    """One plan's trouble stops no other."""
+    try:
+        yield
+    except CleverAgentsError as error:
+        log.warning("%s %s", failure, error)
+    except Exception:
+        log.exception(failure)
 
 
 def preload_model_agent() -> None:

@@ -4,7 +4,7 @@ import logging
 import threading
 from typing import Any
 
-from litestar import Litestar, Response, get
+from litestar import Litestar, Response, Router, get
 from litestar.datastructures import State
 from litestar.di import Provide
 from litestar.types import ASGIApp
@@ -34,7 +34,8 @@ ROUTES: list[Any] = [health, openapi, callers.sign_in, callers.sign_out, api.rou
 def build(app: CleverAgents, site: Site, stopping: threading.Event) -> ASGIApp:
     """Event streams end once `stopping` is set."""
     web = Litestar(
-        ROUTES,
+        # One router, or Litestar registers a path that has two methods twice, and breaks it.
+        [Router("/", route_handlers=ROUTES)],
         state=State({"app": app, "site": site, "stopping": stopping}),
         guards=[callers.require_caller],
         dependencies={"desk": Provide(callers.desk_of)},

@@ -7,7 +7,6 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from cleveragents.domain.errors import CleverAgentsError
 from cleveragents.domain.news import News
 from cleveragents.services.channels import TIMEOUT_SECONDS, DeliveryError, sender
 from cleveragents.services.installation import Installation
@@ -54,7 +53,7 @@ class Courier:
                 delivery = self._outbox.claim(channel, now, now + CLAIM_SECONDS)
                 if delivery and self._deliver(channel, send, delivery):
                     continue
-            except CleverAgentsError as error:
+            except Exception as error:  # Whatever it is, the channel's later news must still go.
                 self._notice(f"Notifications to {channel} are held up. {error}")
             self._stopping.wait(POLL_SECONDS)
 

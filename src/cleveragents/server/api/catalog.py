@@ -1,7 +1,7 @@
 """What plans are started from: projects, actions and profiles."""
 
 from litestar import delete, get, post, put
-from litestar.params import FromPath, FromQuery
+from litestar.params import FromPath, FromQuery, JSONBody
 
 from cleveragents.domain.access import Caller
 from cleveragents.domain.action import Action
@@ -39,14 +39,14 @@ def list_profiles(desk: CallersDesk) -> list[AutomationProfile]:
 
 
 @post("/profiles", sync_to_thread=True, tags=["catalog"])
-def create_profile(desk: CallersDesk, data: NewProfile) -> AutomationProfile:
+def create_profile(desk: CallersDesk, data: JSONBody[NewProfile]) -> AutomationProfile:
     """Store a custom profile. What is left out comes from the one that it `extends`."""
     return desk.create_profile(data.given())
 
 
 @put(CUSTOM, sync_to_thread=True, tags=["catalog"])
 def update_profile(
-    desk: CallersDesk, namespace: FromPath[str], name: FromPath[str], data: NewProfile
+    desk: CallersDesk, namespace: FromPath[str], name: FromPath[str], data: JSONBody[NewProfile]
 ) -> AutomationProfile:
     """Replace a custom profile. 409 if `schema_version` is given and is not the current one."""
     return desk.update_profile(f"{namespace}/{name}", data.given())

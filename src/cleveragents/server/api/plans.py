@@ -4,7 +4,7 @@ from functools import partial
 from typing import Annotated
 
 from litestar import Response, get, post
-from litestar.params import FromPath, FromQuery, QueryParameter
+from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
 from msgspec import Struct
 
 from cleveragents.domain.gate import Decision
@@ -39,7 +39,7 @@ def list_plans(
 
 
 @move("/plans", status_code=201)
-def start_plan(desk: CallersDesk, data: bodies.NewPlan) -> PlanView:
+def start_plan(desk: CallersDesk, data: JSONBody[bodies.NewPlan]) -> PlanView:
     """Queue a task or an action."""
     options = data.given("project", "task", "action", "arguments")
     return view(desk.start(data.project, data.task, data.action, data.arguments, options))
@@ -72,7 +72,7 @@ def get_decision(desk: CallersDesk, plan_id: FromPath[str]) -> Decision | None:
 
 
 @move(f"{PLAN}/approve")
-def approve(desk: CallersDesk, plan_id: FromPath[str], data: bodies.Approval) -> PlanView:
+def approve(desk: CallersDesk, plan_id: FromPath[str], data: JSONBody[bodies.Approval]) -> PlanView:
     """Say yes at the waiting gate. 409 if `digest` is not that of what the gate shows now."""
     hunks = {path: tuple(numbers) for path, numbers in data.hunks.items()}
     selection = Selection(data.to, tuple(data.only or ()), hunks, data.skip_checks)
@@ -80,31 +80,33 @@ def approve(desk: CallersDesk, plan_id: FromPath[str], data: bodies.Approval) ->
 
 
 @move(f"{PLAN}/reject")
-def reject(desk: CallersDesk, plan_id: FromPath[str], data: bodies.Refusal) -> PlanView:
+def reject(desk: CallersDesk, plan_id: FromPath[str], data: JSONBody[bodies.Refusal]) -> PlanView:
     """End the plan and keep its diff. At the revert gate, keep the change."""
     return view(desk.reject(plan_id, data.digest, data.reason))
 
 
 @move(f"{PLAN}/deny")
-def deny(desk: CallersDesk, plan_id: FromPath[str], data: bodies.Refusal) -> PlanView:
+def deny(desk: CallersDesk, plan_id: FromPath[str], data: JSONBody[bodies.Refusal]) -> PlanView:
     """Say no to the waiting step. The agent reads the reason and goes on."""
     return view(desk.deny(plan_id, data.digest, data.reason))
 
 
 @move(f"{PLAN}/revise")
-def revise(desk: CallersDesk, plan_id: FromPath[str], data: bodies.Revision) -> PlanView:
+def revise(desk: CallersDesk, plan_id: FromPath[str], data: JSONBody[bodies.Revision]) -> PlanView:
     """Send the strategy or the change back to the agent."""
     return view(desk.revise(plan_id, data.digest, data.feedback))
 
 
 @move(f"{PLAN}/strategy")
-def edit_strategy(desk: CallersDesk, plan_id: FromPath[str], data: bodies.NewStrategy) -> PlanView:
+def edit_strategy(
+    desk: CallersDesk, plan_id: FromPath[str], data: JSONBody[bodies.NewStrategy]
+) -> PlanView:
     """Replace the waiting strategy, which then needs an approval of its own."""
     return view(desk.edit_strategy(plan_id, data.digest, data.strategy))
 
 
 @move(f"{PLAN}/retry")
-def retry(desk: CallersDesk, plan_id: FromPath[str], data: bodies.Retry) -> PlanView:
+def retry(desk: CallersDesk, plan_id: FromPath[str], data: JSONBody[bodies.Retry]) -> PlanView:
     """Redo the current phase on today's files."""
     return view(desk.retry(plan_id, fresh=data.fresh, **data.given("fresh")))
 
@@ -128,14 +130,16 @@ def pause(desk: CallersDesk, plan_id: FromPath[str]) -> PlanView:
 
 
 @move(f"{PLAN}/resume")
-def resume(desk: CallersDesk, plan_id: FromPath[str], data: bodies.Resumption) -> PlanView:
+def resume(
+    desk: CallersDesk, plan_id: FromPath[str], data: JSONBody[bodies.Resumption]
+) -> PlanView:
     """Lift a pause, and pass the waiting gate if the profile now does."""
     return view(desk.resume(plan_id, data.automation_profile))
 
 
 @move(f"{PLAN}/automation")
 def set_automation(
-    desk: CallersDesk, plan_id: FromPath[str], data: bodies.NewAutomation
+    desk: CallersDesk, plan_id: FromPath[str], data: JSONBody[bodies.NewAutomation]
 ) -> PlanView:
     """Give the plan another profile or level. This moves nothing by itself."""
     return view(desk.set_automation(plan_id, data.automation_profile))

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby, pairwise, takewhile
-from operator import eq
+from operator import attrgetter, eq
 from typing import Literal, NamedTuple
 
 from pygments.lexer import Lexer
@@ -84,6 +84,10 @@ def entries(plan: Plan, start: int = 0, stop: int | None = None) -> list[Entry]:
         Entry(position, file, not chosen or file.path in chosen)
         for position, file in enumerate(files, start)
     ]
+
+
+def line_totals(files: Sequence[FileSummary]) -> tuple[int, int]:
+    return sum(map(attrgetter("added"), files)), sum(map(attrgetter("removed"), files))
 
 
 def file_rows(file: FileChange, patch: bytes) -> Shown:

@@ -13,7 +13,7 @@ from cleveragents.domain.errors import listed
 from cleveragents.domain.plan import GATE_QUESTIONS, GATE_SUBJECTS, Phase
 from cleveragents.domain.profile import Gate
 from cleveragents.server.faults import Problem
-from cleveragents.server.pages.diff import step_rows
+from cleveragents.server.pages.diff import line_totals, step_rows
 
 Html = Response[str]
 
@@ -60,6 +60,7 @@ TEMPLATES.filters.update(
     duration=words.duration,
     one_line=words.one_line,
     plain_output=words.plain_output,
+    line_totals=line_totals,
     step_rows=step_rows,
 )
 TEMPLATES.globals.update(

@@ -2,13 +2,16 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from litestar import get
+from litestar.datastructures import CacheControlHeader
 from litestar.params import FromPath, FromQuery
 from litestar.static_files import create_static_files_router
 
-from cleveragents.domain.errors import StaleError
+from cleveragents.domain.errors import CleverAgentsError, StaleError
 from cleveragents.domain.plan import Plan
+from cleveragents.domain.project import Project
 from cleveragents.server.callers import PUBLIC, CallersDesk
 from cleveragents.server.pages import diff
 from cleveragents.server.pages.choices import choices
@@ -21,7 +24,7 @@ page_at = partial(get, sync_to_thread=True, media_type="text/html")
 INBOX_ROWS = {Tray.WAITING: 20, Tray.STOPPED: 5, Tray.ACTIVE: 10, Tray.ENDED: 5}
 TRAY_ROWS = 50
 # The page fetches the rest, so that its first paint does not wait on the size of the change.
-FIRST_FILES = 12
+FIRST_FILES = 8
 LATEST_EVENTS = 40
 
 
@@ -80,14 +83,12 @@ def new_plan(desk: CallersDesk, project: FromQuery[str | None] = None) -> Html:
     if here and here not in projects.values():
         projects[here.location] = here
     chosen = project if project in projects else next(iter(projects), None)
-    within = projects[chosen] if chosen else None
     return render(
         "new.html",
         me=desk.caller,
         projects=projects,
         chosen=chosen,
-        actions=[found.action for found in app.actions.list(within)],
-        agents=desk.agents(within) if within else [],
+        **_on_offer(desk, projects[chosen] if chosen else None),
         profiles=app.profiles.list_profiles(),
     )
 
@@ -102,6 +103,15 @@ def sign_in_form() -> Html:
     return render("sign-in.html")
 
 
+def _on_offer(desk: Desk, project: Project | None) -> dict[str, Any]:
+    """A fault in one project's files is shown beside the choice of project, not in its place."""
+    try:
+        actions = [found.action for found in desk.app.actions.list(project)]
+        return {"actions": actions, "agents": desk.agents(project) if project else []}
+    except CleverAgentsError as error:
+        return {"fault": str(error)}
+
+
 def _with_change(desk: Desk, plan_id: str, digest: str) -> Plan:
     plan = desk.app.plans.get_plan(plan_id)
     if plan.change_digest != digest:
@@ -109,5 +119,10 @@ def _with_change(desk: Desk, plan_id: str, digest: str) -> Plan:
     return plan
 
 
-static = create_static_files_router("/static", [Path(__file__).parent / "static"], opt=PUBLIC)
+static = create_static_files_router(
+    "/static",
+    [Path(__file__).parent / "static"],
+    opt=PUBLIC,
+    cache_control=CacheControlHeader(max_age=300),
+)
 ROUTES = [inbox, plan_page, later_files, file_diff, new_plan, profiles, sign_in_form, static]

@@ -1,6 +1,7 @@
 // Keeps a page current by fetching it again and replacing the `data-live` parts that differ.
 // A page that shows a question is never given another: it says that it is stale.
 
+const BETWEEN_MS = 200;
 const RUNNING_MS = 1000;
 const IDLE_MS = 30_000;
 // Longer than a double click, so that one cannot approve the next gate too.
@@ -48,7 +49,7 @@ async function refresh() {
     document.getElementById("offline").hidden = Boolean(page);
     // A page that raced the person's own move would look like someone else's.
     if (page && moves === movesBefore && !document.querySelector("[aria-busy]")) show(page);
-    await new Promise((resume) => setTimeout(resume, 100));
+    await new Promise((resume) => setTimeout(resume, BETWEEN_MS));
   }
   fetching = false;
   timer = setTimeout(refresh, "running" in main.dataset && !document.hidden ? RUNNING_MS : IDLE_MS);
