@@ -1,0 +1,151 @@
+import hmac
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from cleveragents import CleverAgents
+from cleveragents.domain.errors import UsageError
+from cleveragents.services.courier import Courier
+from cleveragents.store.outbox import OutboxTable
+from tests.support import WAITING, eventually
+
+SECRET = "a secret of the tests"
+
+
+class Receiver(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.received.append((self.headers, body))
+        self.server.open.wait()
+        self.send_response(self.server.statuses.pop(0) if self.server.statuses else 200)
+        self.send_header("Location", "/moved")
+        self.end_headers()
+
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hook(configure, env):
+    """A receiver on loopback, configured as the channel `team`."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as hook:
+        hook.received, hook.statuses, hook.open = [], [], threading.Event()
+        hook.open.set()
+        hook.news = lambda: [json.loads(body) for _, body in hook.received]
+        hook.address = f"127.0.0.1:{hook.server_port}"
+        hook.config = (
+            f"notifications: {{team: {{webhook: 'http://{hook.address}', secret_env: KEY}}}}"
+        )
+        configure(hook.config)
+        os.environ["KEY"] = SECRET
+        threading.Thread(target=hook.serve_forever, args=(0.01,)).start()
+        yield hook
+        hook.open.set()
+        hook.shutdown()
+
+
+def run(app, command="echo new > note.txt", profile="review"):
+    return app.run(app.plans.create_plan("Tidy", command=command, automation_profile=profile).id)
+
+
+def delivered(app):
+    return not app.store.database.rows("SELECT id FROM outbox")
+
+
+def test_waiting_landing_and_failing_each_send_one_signed_webhook(app, hook):
+    plan = run(app)
+    app.plans.pause_plan(plan.id)
+    app.plans.apply_plan(plan.id)
+    failed = run(app, "echo private; false")
+    with Courier(app.installation, "http://inbox.invalid"):
+        eventually(lambda: delivered(app))
+    assert [(news["event"], news["waiting_on"], news["url"]) for news in hook.news()] == [
+        ("waiting", "select_tool", f"http://inbox.invalid/plans/{plan.id}"),
+        ("applied", None, f"http://inbox.invalid/plans/{plan.id}"),
+        ("failed", None, f"http://inbox.invalid/plans/{failed.id}"),
+    ]
+    for headers, body in hook.received:
+        signed = f"{headers['CleverAgents-Timestamp']}.".encode() + body
+        expected = hmac.new(SECRET.encode(), signed, "sha256").hexdigest()
+        assert headers["CleverAgents-Signature"] == f"sha256={expected}"
+        assert b"private" not in body
+
+
+@pytest.mark.parametrize("status", [500, 302])
+def test_news_that_was_not_taken_is_sent_again_by_the_next_courier(app, hook, status):
+    hook.statuses.append(status)
+    run(app)
+    with Courier(app.installation):
+        eventually(lambda: hook.received)
+    with Courier(app.installation):
+        eventually(lambda: delivered(app))
+    first, second = hook.news()
+    assert first == second
+
+
+def test_news_whose_courier_died_is_due_again_once_its_claim_ends(app, hook):
+    run(app)
+    outbox = OutboxTable(app.store.database)
+    claimed = outbox.claim("team", now=100, until=160)
+    assert outbox.claim("team", now=159, until=219) is None
+    assert outbox.claim("team", now=160, until=220).news == claimed.news
+
+
+def test_a_receiver_that_hangs_holds_up_no_plan(app, hook, repo):
+    hook.open.clear()
+    with Courier(app.installation):
+        plan = run(app)
+        eventually(lambda: hook.received)
+        assert app.plans.apply_plan(plan.id).processing_state == "applied"
+        assert len(hook.received) == 1
+        hook.open.set()
+
+
+def test_several_couriers_send_each_piece_of_news_once(app, hook):
+    plans = {run(app, profile="manual").id for _ in range(12)}
+    with CleverAgents() as other, Courier(app.installation), Courier(other.installation):
+        eventually(lambda: delivered(app))
+    assert sorted(news["plan_id"] for news in hook.news()) == sorted(plans)
+
+
+def test_the_server_delivers_what_the_cli_queued_before_it_started(serve, cli, hook):
+    plan = cli("run", "Tidy", "--command", "true", "--json", code=WAITING).json
+    served = serve(env={"KEY": SECRET})
+    assert eventually(hook.news)[0]["url"] == f"{served.url}/plans/{plan['id']}"
+
+
+def test_apprise_gets_the_events_that_its_channel_wants(app, hook, configure):
+    configure(
+        "server_url: https://inbox.invalid/\n"
+        "notifications: {chat: {apprise_env: CHAT, events: [applied]}}"
+    )
+    os.environ["CHAT"] = f"json://{hook.address}"
+    plan = app.plans.apply_plan(run(app).id)
+    with Courier(app.installation):
+        eventually(lambda: delivered(app))
+    (sent,) = hook.news()
+    assert sent["message"].split() == ["Tidy", f"https://inbox.invalid/plans/{plan.id}"]
+
+
+def test_a_project_cannot_set_up_notifications(app, hook, configure, repo):
+    configure("")
+    repo.write(".cleveragents/config.yaml", hook.config)
+    app.config.trust(app.projects.here())
+    assert run(app).waiting_on
+    assert delivered(app)
+
+
+def test_a_channel_that_cannot_sign_is_refused_at_the_start(app, hook, configure):
+    del os.environ["KEY"]
+    with pytest.raises(UsageError, match="KEY"):
+        Courier(app.installation)
+    configure(hook.config.replace(", secret_env: KEY", ""))
+    with pytest.raises(UsageError, match="secret_env"):
+        Courier(app.installation)
