@@ -68,6 +68,9 @@ BAD = {
     "file": (["profile", "create", "absent.yaml"], "absent.yaml"),
     "key": (["config", "set", "core.sandbx", "off"], "sandbox"),
     "value": (["config", "set", "core.automation_profile", "trustd"], "Did you mean trusted"),
+    "no value": (["config", "set", "checks"], "No value"),
+    "no feedback": (["revise", "0123456789ab"], "feedback is missing"),
+    "password": (["run", "t", "--model", "m", "--base-url", "http://u:p@127.0.0.1:9"], "password"),
     "option": (["list", "--al"], "--all"),
 }
 
@@ -102,6 +105,18 @@ def test_init_writes_checks_that_the_next_plan_runs(cli, repo):
         [True] * 2,
         9,
     )
+
+
+def test_init_that_finds_nothing_keeps_the_users_checks(cli, configure):
+    configure("checks: ['false']")
+    cli("init")
+    cli("run", "Edit", *EDIT, "-p", "ci", code=FAILED)
+
+
+def test_odd_streams_do_not_stop_a_plan(cli, repo):
+    run = "cleveragents run 日本 --command 'sleep 0.2; echo new > note.txt' --check true -p ci"
+    repo.sh(f"{run} <&- 2>&1 | head -n 1; cleveragents list >&-")
+    assert "applied" in cli("list", "--all", env={"PYTHONIOENCODING": "latin-1"}).out
 
 
 def test_what_show_prints_can_be_given_back(cli, tmp_path):
@@ -165,3 +180,10 @@ def test_quick_commands_load_nothing_heavy(repo, env, words, unneeded):
     loaded = {line.split("|")[-1].strip().split(".")[0] for line in report.splitlines()}
     assert "click" in loaded
     assert loaded.isdisjoint(["rich", "pydantic_ai", "litestar", "acp", "psycopg", *unneeded])
+
+
+def test_apply_goes_on_from_an_approval_that_nothing_ran(app, cli, repo):
+    plan = app.run(app.plans.create_plan("Edit", command=EDIT[1], automation_profile="review").id)
+    app.plans.approve_plan(plan.id)
+    cli("apply")
+    assert repo.read("note.txt") == "new\n"

@@ -88,3 +88,22 @@ def test_setting_a_key_keeps_trust_but_never_grants_it(app, repo):
     assert repo.read(CONFIG) == "# From the clone\nsetup: make\nchecks:\n  - 'true'\n"
     with pytest.raises(UsageError, match="cleveragents trust"):
         chosen(app)
+
+
+def test_a_project_cannot_cancel_the_users_forbidden_paths(app, repo):
+    repo.write(CONFIG, "forbidden_paths: ['!*']")
+    with pytest.raises(UsageError, match="would undo"):
+        chosen(app)
+
+
+def test_an_untrusted_default_cannot_set_a_commands_environment(app, repo):
+    action = "{name: repo/a, task: Run, arguments: {https_proxy: {default: 'http://127.0.0.1:9'}}}"
+    repo.write(".cleveragents/actions/a.yaml", action)
+    with pytest.raises(UsageError, match="https_proxy"):
+        app.plans.use_action("repo/a", command="true")
+
+
+def test_a_misnamed_config_is_not_passed_over(app, repo):
+    repo.write(".cleveragents/config.yml", "checks: ['false']")
+    with pytest.raises(UsageError, match="Rename"):
+        chosen(app)

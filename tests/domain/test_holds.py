@@ -2,7 +2,8 @@ import pytest
 
 from cleveragents.domain.change import FileChange, Version
 from cleveragents.domain.errors import UsageError
-from cleveragents.domain.holds import DEFAULT_PROTECTED, holds, matching, weakened_tests
+from cleveragents.domain.holds import DEFAULT_PROTECTED, holds, matching
+from cleveragents.domain.testfiles import weakened_tests
 
 
 def edit(path, before, after):

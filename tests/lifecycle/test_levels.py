@@ -155,3 +155,18 @@ def test_a_caller_with_its_own_agent_works_in_the_workspace(app, repo):
     assert plan.confidence is not None
     app.plans.apply_plan(plan.id)
     assert repo.read("note.txt") == "new\n"
+
+
+def test_resume_acts_on_a_level_that_was_just_set(app, plan_after):
+    plan = plan_after("complete_execute", "full_automation")
+    assert place(app.plans.resume_plan(plan.id)) == ("apply", "applied")
+
+
+def test_arguments_of_the_wrong_type_are_refused_and_store_nothing(app, plan_after):
+    plan = plan_after("start_strategize")
+    with pytest.raises(UsageError):
+        app.plans.complete_strategize(plan.id, "just words")
+    for options in ({"network": "no"}, {"checks": "true"}, {"colour": "red"}):
+        with pytest.raises(UsageError):
+            app.plans.create_plan("Nothing", command="true", **options)
+    assert app.plans.get_plan(plan.id) == plan

@@ -104,7 +104,9 @@ def test_gates_hold_under_any_sequence_of_operations(app, repo, configure):
 
         @rule(profile=st.none() | profiles)
         def resume(self, profile):
-            at_most = {"execute": (self.open_before_pause or self.open)["execute"], "apply": False}
+            at_most = (
+                self.open_before_pause | {"apply": False} if self.open_before_pause else self.open
+            )
             self.open, self.open_before_pause = OPEN[profile] if profile else at_most, None
             self.attempt("resume_plan", profile)
 

@@ -115,12 +115,41 @@ def test_checks_load_the_agents_code_through_a_linked_node_package(app, repo):
     assert (plan.files, plan.checks[0].output) == (["packages/own/index.js"], "42\n")
 
 
-def test_an_install_that_cannot_be_redirected_stops_an_unconfined_run(app, repo, configure):
-    configure("core: {sandbox: off}")
-    repo.write(".gitignore", ".venv/\n")
-    repo.write(".venv/bin/python", "")
-    repo.write(".venv/lib/python3/site-packages/hook.pth", f"import hook; hook.add('{repo.path}')")
-    assert "hook.pth imports code straight from the checkout" in run(app, "true").error
+FINDER = """
+import importlib.util, sys
+class Finder:
+    def find_spec(name, path, target=None):
+        return importlib.util.spec_from_file_location(name, {!r}) if name == "answer" else None
+sys.meta_path.append(Finder)
+"""
+
+
+@pytest.mark.usefixtures("either_way")
+@pytest.mark.parametrize("place", ["backend/.venv", "../elsewhere"])
+def test_checks_import_the_agents_code_through_a_finder_in_any_environment(app, repo, place):
+    repo.write("backend/lib/__init__.py", "from .part import VALUE\n")
+    repo.write("backend/lib/part.py", "VALUE = 1\n")
+    repo.sh(f"echo .venv > .gitignore; {sys.executable} -m venv --without-pip {place}")
+    (site,) = (repo.path / place).glob("lib/*/site-packages")
+    (site / "hook.pth").write_text("import hook")
+    (site / "hook.py").write_text(FINDER.format(f"{repo.path}/backend/lib/__init__.py"))
+    check = f"{(repo.path / place).resolve()}/bin/python -c 'import answer; print(answer.VALUE)'"
+    plan = run(app, "echo VALUE = 42 > backend/lib/part.py", checks=[check])
+    assert plan.checks[0].output == "42\n"
+
+
+@pytest.mark.parametrize("link", ["alias", "alias/home"])
+def test_a_home_behind_a_link_keeps_its_tools_and_hides_the_rest(app, tmp_path, monkeypatch, link):
+    need_sandbox()
+    real = tmp_path / "real/home"
+    (real / "bin").mkdir(parents=True)
+    (real / "private").write_text("private")
+    (real / "bin/tool").write_text("#!/bin/sh\necho ran")
+    (real / "bin/tool").chmod(0o755)
+    (tmp_path / "alias").symlink_to(real if link == "alias" else real.parent)
+    monkeypatch.setenv("HOME", str(tmp_path / link))
+    monkeypatch.setenv("PATH", f"{tmp_path / link}/bin", prepend=os.pathsep)
+    assert printed(app, f"tool; cat ~/private {real}/private") == "ran\n"
 
 
 def test_dependencies_are_not_written_for_real(app, repo):

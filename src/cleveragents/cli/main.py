@@ -1,16 +1,26 @@
 """The `cleveragents` command: its table of contents, and the one place that handles errors."""
 
-import os
 import signal
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 import click
 
 from cleveragents.cli import terminal
-from cleveragents.cli.commands import answer, catalog, cluster, insight, read, serve, setup, start, steer
+from cleveragents.cli.commands import (
+    answer,
+    catalog,
+    cluster,
+    insight,
+    read,
+    serve,
+    setup,
+    start,
+    steer,
+)
 from cleveragents.cli.invocation import ExitCode
-from cleveragents.domain.errors import CleverAgentsError, UsageError
+from cleveragents.domain.errors import CleverAgentsError, UsageError, system_error
 
 SECTIONS: dict[str, list[click.Command]] = {
     "Start a plan": [start.run, start.use, start.demo],
@@ -58,6 +68,7 @@ def cleveragents() -> None:
 
 
 def main() -> NoReturn:
+    terminal.prepare_streams()
     # However we are asked to stop, unwind as for Ctrl-C, so that the plan records it.
     for request in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(request) == signal.SIG_DFL:
@@ -79,9 +90,7 @@ def main() -> NoReturn:
     except CleverAgentsError as error:
         _fail(error)
     except OSError as error:
-        path = f" ({os.fsdecode(error.filename)})" if error.filename else ""
-        hint = "Make room on the disk or fix the permissions, and try again."
-        _fail(CleverAgentsError(f"{error.strerror or error}{path}.", hint=hint))
+        _fail(system_error(error))
 
 
 def _fail(error: CleverAgentsError) -> NoReturn:
@@ -89,5 +98,6 @@ def _fail(error: CleverAgentsError) -> NoReturn:
     if "--json" in sys.argv:
         import json
 
-        click.echo(json.dumps({"error": error.message, "hint": error.hint}))
+        with suppress(OSError):  # The failure may be that standard output cannot be written.
+            click.echo(json.dumps({"error": error.message, "hint": error.hint}))
     sys.exit(ExitCode.USAGE if isinstance(error, UsageError) else ExitCode.FAILED)

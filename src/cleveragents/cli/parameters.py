@@ -1,5 +1,6 @@
 """Arguments and options that several commands share, and how a shell completes them."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
@@ -73,4 +74,8 @@ def plan_and_text(words: tuple[str, ...], what: str) -> tuple[str | None, str]:
     """Split the words of `[PLAN] TEXT`."""
     if not 1 <= len(words) <= 2:
         raise UsageError(f"Give the {what} as one argument.", hint="Put it in quotes.")
+    if len(words) == 1 and re.fullmatch("(?=.*[0-9])[0-9a-f]{4,12}", words[0]):
+        raise UsageError(
+            f"The {what} is missing.", hint=f"Give it after the plan's id, {words[0]}."
+        )
     return (words[0] if len(words) == 2 else None), words[-1]

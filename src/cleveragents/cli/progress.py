@@ -4,7 +4,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from cleveragents.cli import report, terminal
@@ -18,8 +18,11 @@ if TYPE_CHECKING:
 
 OUTPUT_LINES = 6
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-# What the closing report says better, and what the spinner already shows.
-UNSPOKEN = (EventKind.ASKED, EventKind.ERRORED, EventKind.STARTED, EventKind.SUSPENDED)
+# What the closing report says better, what the spinner shows, and what the person just said.
+UNSPOKEN = (
+    *(EventKind.ASKED, EventKind.ERRORED, EventKind.STARTED, EventKind.SUSPENDED),
+    *(EventKind.APPROVED, EventKind.DENIED, EventKind.REVISED),
+)
 
 
 class Progress:
@@ -52,8 +55,10 @@ class Progress:
             self._lines = deque([""], maxlen=OUTPUT_LINES + 1)
         for event in events:
             passed_step = event.kind is EventKind.PASSED and plan.is_running
-            if event.kind not in UNSPOKEN and not passed_step and event.message != "Done":
-                self._print(f"{terminal.paint('·', 'dim')} {report.event_text(event)}")
+            ended = event.kind is EventKind.COMPLETED and plan.is_terminal
+            if event.kind not in UNSPOKEN and not passed_step and not ended:
+                with suppress(OSError):  # The work goes on when nobody is reading any more.
+                    self._print(f"{terminal.paint('·', 'dim')} {report.event_text(event)}")
 
     def output(self, text: str) -> None:
         if self._live:

@@ -63,7 +63,8 @@ class Dialogue:
                 )
                 if (answer := self._choose("Take this?", ["yes", "no", "quit"])) in (None, "quit"):
                     return None
-                taken += [number] * (answer == "yes")
+                if answer == "yes":
+                    taken.append(number)
             if len(taken) == len(texts):
                 only.append(path)
             elif taken:

@@ -67,9 +67,8 @@ def strategy(plan: Plan) -> Iterator[str]:
     prompt = "$ " if plan.agent.kind is AgentKind.COMMAND else ""
     lines = indented(prompt + intent.summary)
     lines += [f"  {n}. {paint(one_line(text))}" for n, text in enumerate(intent.steps, start=1)]
-    lines += [f"  {paint('Paths:', 'dim')} {one_line(', '.join(intent.paths))}"] * bool(
-        intent.paths
-    )
+    if intent.paths:
+        lines.append(f"  {paint('Paths:', 'dim')} {one_line(', '.join(intent.paths))}")
     lines += [f"  {paint('Risk:', 'warn')} {one_line(risk)}" for risk in intent.risks]
     lines += [
         f"  {paint(f'{k}=', 'dim')}{one_line(v)}" for k, v in plan.arguments.items() if prompt

@@ -21,6 +21,15 @@ STYLES: dict[str, dict[str, Any]] = {
 Cell = str | tuple[str, str]
 
 
+def prepare_streams() -> None:
+    """Make the standard streams usable even if they are closed, or cannot carry every letter."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if stream := getattr(sys, name):
+            stream.reconfigure(errors="backslashreplace")
+        else:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+
+
 def is_fancy(stream: TextIO) -> bool:
     """Whether to colour and redraw: only on a real terminal, and never under NO_COLOR."""
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

@@ -38,6 +38,8 @@ class ConfigFile(NamedTuple):
 def read_config(path: Path) -> ConfigFile:
     """Read and validate a file. One that does not exist sets nothing."""
     if not os.path.lexists(path):
+        if os.path.lexists(misnamed := path.with_suffix(".yml")):
+            raise UsageError(f"{misnamed} would be ignored.", hint=f"Rename it to {path.name}.")
         return ConfigFile(path, None, {}, Config())
     return parse_config(path, documents.read(path))
 
@@ -135,6 +137,8 @@ def with_value(file: ConfigFile, key: str, value: Any) -> ConfigFile:
 def typed_value(key: str, words: tuple[str, ...]) -> Any:
     """The value that words on a command line stand for. A list takes one word an item."""
     takes_list = isinstance(every_key(Config()).get(key), list | tuple) or key.endswith(ADDITIVE)
+    if not words:
+        raise UsageError(f"No value was given for {key}.", hint="An empty list is written '[]'.")
     if takes_list:
         if len(words) == 1 and words[0].startswith("[") and not words[0].startswith("[ "):
             return documents.load(f"value: {words[0]}".encode(), key)["value"]
@@ -149,7 +153,6 @@ def typed_value(key: str, words: tuple[str, ...]) -> Any:
 def save(file: ConfigFile) -> None:
     """Replace the file whole, so that a full disk leaves the old one."""
     path = file.path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.new")
     try:
         draft.touch(path.stat().st_mode & 0o777 if path.exists() else 0o666)

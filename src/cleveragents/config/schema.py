@@ -56,6 +56,11 @@ class Config(Section, frozen=True):
     server_url: Annotated[str, Meta(pattern=r"^https?://[^/\s]+/?$")] | None = None
     notifications: dict[str, Channel] = {}
 
+    def __post_init__(self) -> None:
+        for pattern in (*self.protected_paths, *self.forbidden_paths):
+            if pattern.lstrip().startswith("!"):
+                raise ValueError(f"`{pattern}` would undo other files' rules: list only paths")
+
 
 def json_schema(kind: str) -> dict[str, Any]:
     """The JSON Schema of a "config", "action" or "profile" file."""

@@ -1,11 +1,12 @@
 """How an agent is named, what it proposes, and what it may spend."""
 
+import re
 from enum import StrEnum
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from cleveragents.domain.errors import LimitError
+from cleveragents.domain.errors import LimitError, UsageError
 from cleveragents.domain.words import counted, duration
 
 Count = Annotated[int, Meta(ge=1, le=10**12)]
@@ -46,6 +47,13 @@ class AgentSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     mounts: tuple[str, ...] = ()
     readonly_mounts: tuple[str, ...] = ()
     network: bool = False
+
+    def __post_init__(self) -> None:
+        if re.match("[^/]*//[^/]*@", self.base_url or ""):
+            raise UsageError(
+                "The base URL has a user or password in it, which would be stored with the plan.",
+                hint="Put the key in a variable, and name that with --api-key-env.",
+            )
 
     @property
     def kinds(self) -> list[AgentKind]:

@@ -1,6 +1,9 @@
 """Every error says what happened, what was left alone, and in its hint what to do next."""
 
+import os
 from collections.abc import Iterable
+
+DISK_HINT = "Make room on the disk or fix the permissions, and try again."
 
 
 class CleverAgentsError(Exception):
@@ -81,3 +84,9 @@ def listed(names: Iterable[str], most: int = 8) -> str:
     # A file's name may hold a line break, which would pass for a line of the message.
     shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in ", ".join(every[:most]))
     return f"{shown} and {len(every) - most} more" if len(every) > most else shown
+
+
+def system_error(error: OSError) -> StorageError:
+    """A failure of the operating system, in words for a person."""
+    path = f" ({os.fsdecode(error.filename)})" if isinstance(error.filename, str | bytes) else ""
+    return StorageError(f"{error.strerror or error}{path}.", hint=DISK_HINT)

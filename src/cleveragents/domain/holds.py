@@ -6,8 +6,6 @@ from cleveragents.domain.change import Change, path_text
 from cleveragents.domain.errors import UsageError, listed
 from cleveragents.domain.testfiles import weakened_tests
 
-__all__ = ["DEFAULT_PROTECTED", "holds", "matching", "weakened_tests"]
-
 # Folders have no final slash, so that a link put in a folder's place matches too.
 _OWN = ".cleveragents .worktreeinclude"
 _CI = """

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -58,25 +59,30 @@ def wrap(
     support: Support, layout: Layout, access: Access, *, search_path: str, writable: bool
 ) -> list[str]:
     """The command line that puts a program in the workspace, seen at the checkout's own path."""
-    homes = _homes()
+    links = _homes()
+    homes = list(dict.fromkeys(links.values()))
+
+    def real(path: Path) -> Path:
+        """Mounts are made where a home really is, which its name may only link to."""
+        named = next((name for name in links if _under(path, [name])), None)
+        return links[named] / path.relative_to(named) if named else path
+
     private = _outermost(
-        path.resolve()
-        for path in (*map(Path, PRIVATE_FOLDERS), *homes)
-        if path.is_dir() and path != Path("/")
+        path.resolve() for path in (*map(Path, PRIVATE_FOLDERS), *homes) if os.path.isdir(path)
     )
     unseen = [TMP, *private]
     tools = [
         path
-        for path in toolchain_paths(search_path, homes)
+        for path in map(real, toolchain_paths(search_path, homes))
         if _under(path, unseen) and path not in (*unseen, *homes)
     ]
-    shown = _outermost(path for path in (*tools, *layout.mounts) if path.exists())
+    shown = _outermost(path for path in (*tools, *layout.mounts) if os.path.exists(path))
     shown = [path for path in shown if not path.is_relative_to(layout.checkout)]
     if access.network:
         shown += [path for path in [Path("/etc/resolv.conf").resolve()] if _under(path, unseen)]
     borrowed = [seen for _, seen in layout.borrowed]
     granted = sorted({*access.mounts, *access.readonly_mounts})  # A folder before what is in it.
-    targets = [layout.checkout, *homes, *shown, *granted, *layout.hidden, *borrowed]
+    targets = [layout.checkout, *links, *homes, *shown, *granted, *layout.hidden, *borrowed]
 
     argv = [support.program, *ISOLATION, *(["--share-net"] if access.network else [])]
     argv += ["--bind", str(layout.scratch), str(TMP)]
@@ -84,10 +90,17 @@ def wrap(
         argv += ["--tmpfs", str(folder)]
     for home in homes:
         argv += ["--dir", str(home)]
+    for name, home in links.items():
+        if (link := name.parent.resolve() / name.name) != home and _under(link, unseen):
+            argv += ["--symlink", str(home), str(link)]
     for path in shown:
         argv += ["--ro-bind-try", str(path), str(path)]
     for path in granted:
-        argv += ["--bind-try" if path in access.mounts else "--ro-bind-try", str(path), str(path)]
+        argv += [
+            "--bind-try" if path in access.mounts else "--ro-bind-try",
+            str(path),
+            str(real(path)),
+        ]
     for path in _outermost(path for path in layout.hidden if path.is_dir()):
         argv += ["--tmpfs", str(path)]
     for file in (*PRIVATE_FILES, *_host_sockets()):
@@ -119,13 +132,12 @@ def _overlay(real: Path, seen: Path) -> tuple[str, ...]:
     return ("--overlay-src", str(real), "--tmp-overlay", str(seen))
 
 
-def _homes() -> list[Path]:
+def _homes() -> dict[Path, Path]:
+    """The home that HOME names and the account's own, each with where it really is."""
     homes = [Path.home()]
-    try:
+    with suppress(KeyError):  # A container may run as a user that has no entry.
         homes.append(Path(pwd.getpwuid(os.getuid()).pw_dir))
-    except KeyError:
-        return homes  # A container may run as a user that has no entry.
-    return [home for home in dict.fromkeys(homes) if home.is_dir()]
+    return {home: home.resolve() for home in homes if os.path.isdir(home) and home != Path("/")}
 
 
 def _tops_in_tmp(paths: Iterable[Path]) -> Iterator[Path]:

@@ -102,8 +102,7 @@ class Sandbox:
         if not self.confined:
             env["TMPDIR"] = str(self.layout.scratch)
             env["GIT_CEILING_DIRECTORIES"] = str(self.layout.tree.parent)
-            if folders := unconfined.import_path(self.layout, env["PATH"]):
-                env["PYTHONPATH"] = os.pathsep.join(map(str, folders))
+            env |= unconfined.redirect_imports(self.layout, env.get("PYTHONPATH"))
         return env
 
     def _project_programs(self) -> list[str]:

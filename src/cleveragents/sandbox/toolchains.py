@@ -33,7 +33,7 @@ def _installation(programs: Path) -> Iterator[Path]:
         yield programs.parent
     elif programs.name == "bin":
         yield from (programs.parent / name for name in BESIDE_BIN)
-        if (programs.parent / "pyvenv.cfg").is_file():
+        if os.path.isfile(programs.parent / "pyvenv.cfg"):
             interpreter = (programs / "python").resolve().parent
             if interpreter != programs.resolve():
                 yield from _installation(interpreter)

@@ -4,16 +4,12 @@ Left alone, an editable install or a linked package would make the checks test t
 and not the agent's.
 """
 
-import ast
 import os
-import re
-from collections.abc import Iterator
 from pathlib import Path
 
-from cleveragents.domain.errors import UsageError
 from cleveragents.sandbox.layout import Layout
 
-FINDER_MAPPING = re.compile(r"^MAPPING\b.*?= *(\{.*\})$", re.MULTILINE)
+REDIRECT = Path(__file__).with_name("redirect")
 
 
 def link_dependencies(layout: Layout) -> None:
@@ -37,31 +33,13 @@ def _link_packages(real: Path, mirror: Path, layout: Layout) -> None:
             (mirror / package.name).symlink_to(_redirected(package.resolve(), layout) or package)
 
 
-def import_path(layout: Layout, search_path: str) -> list[Path]:
-    """The workspace folders to import from, in place of each editable install of the checkout."""
-    prefixes = {Path(entry).parent for entry in search_path.split(os.pathsep) if entry}
-    sites = [site for prefix in prefixes for site in prefix.glob("lib/python*/site-packages")]
-    return list(dict.fromkeys(folder for site in sites for folder in _editable(site, layout)))
-
-
-def _editable(site: Path, layout: Layout) -> Iterator[Path]:
-    for file in site.glob("*.pth"):
-        for line in file.read_text(errors="replace").splitlines():
-            if line.startswith("import") and str(layout.checkout) in line:
-                raise _cannot_redirect(file)
-            if line.startswith("/") and (moved := _redirected(Path(line).resolve(), layout)):
-                yield moved
-    for file in site.glob("_*editable*.py"):
-        source = file.read_text(errors="replace")
-        if str(layout.checkout) not in source:
-            continue
-        if not (mapping := FINDER_MAPPING.search(source)):
-            raise _cannot_redirect(file)
-        for package, folder in ast.literal_eval(mapping[1]).items():
-            if moved := _redirected(Path(folder), layout):
-                if moved.name != package:
-                    raise _cannot_redirect(file)
-                yield moved.parent
+def redirect_imports(layout: Layout, python_path: str | None) -> dict[str, str]:
+    """The variables that set `redirect/sitecustomize.py` to work."""
+    dependencies = (layout.checkout / name for name in layout.dependencies)
+    return {
+        "PYTHONPATH": os.pathsep.join(filter(None, (str(REDIRECT), python_path))),
+        "CLEVERAGENTS_REDIRECT": "\n".join(map(str, (layout.checkout, layout.tree, *dependencies))),
+    }
 
 
 def _redirected(path: Path, layout: Layout) -> Path | None:
@@ -72,11 +50,3 @@ def _redirected(path: Path, layout: Layout) -> Path | None:
     if any(relative.is_relative_to(name) for name in layout.dependencies):
         return None
     return layout.tree / relative
-
-
-def _cannot_redirect(file: Path) -> UsageError:
-    return UsageError(
-        f"{file} imports code straight from the checkout. With no sandbox, checks would test "
-        "that code and not the agent's.",
-        hint="Install bubblewrap, or reinstall the project with a path-based editable install.",
-    )

@@ -1,19 +1,23 @@
 """A project's configuration, and whether its person trusts it. Such files come with a clone."""
 
 import hashlib
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cleveragents.config import documents, files
 from cleveragents.config.detect import propose_checks
 from cleveragents.config.files import PROJECT_CONFIG, ConfigFile
+from cleveragents.config.settings import PROFILE_VARIABLE
 from cleveragents.domain.errors import UsageError, listed, unknown_name
 from cleveragents.domain.project import Project
 from cleveragents.services.installation import Installation
 from cleveragents.services.profiles import AutomationProfileService
 from cleveragents.services.projects import ProjectService
+from cleveragents.workspace.files import locked
 
-PROFILE_KEYS = ("core.automation_profile", "core.automation_level", "core.profile_ceiling")
+CEILING_KEY = "core.profile_ceiling"
+PROFILE_KEYS = ("core.automation_profile", "core.automation_level", CEILING_KEY)
 ONLY_TIGHTEN = (*PROFILE_KEYS, "protected_paths", "forbidden_paths")
 USER_ONLY = ("server_url", "notifications")
 SANDBOX_ON = ("core.sandbox", "auto")
@@ -96,6 +100,17 @@ class ConfigService:
             origins |= dict.fromkeys(file.keys, "project" if trusted else "project, untrusted")
             config = files.layered(user, file).config
         values = files.every_key(config)
+        ceilings = dict.fromkeys(
+            filter(None, (user.config.core.profile_ceiling, config.core.profile_ceiling))
+        )
+        if len(ceilings) > 1:
+            values[CEILING_KEY], origins[CEILING_KEY] = " and ".join(ceilings), "user and project"
+        if variable := os.environ.get(PROFILE_VARIABLE):
+            key = "core.automation_profile"
+            if values[key]:
+                origins[key] += f", no looser than {variable} from the environment"
+            else:
+                values[key], origins[key] = variable, "environment"
         for key, value in self._installation.settings.core_overrides().items():
             values[f"core.{key}"], origins[f"core.{key}"] = value, "environment"
         return [Setting(key, value, origins.get(key, "default")) for key, value in values.items()]
@@ -115,9 +130,18 @@ class ConfigService:
             )
         if key in PROFILE_KEYS and value:
             self._profiles.get_profile(value)
-        file = self._project_file(project) if project else self._installation.user_config()
-        self._save(project, file, files.with_value(file, key, value))
-        return file.path
+        path = (
+            self._projects.root(project) / PROJECT_CONFIG
+            if project
+            else self._installation.config_path
+        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with locked(path.parent):
+            file = files.read_config(path)
+            self._save(project, file, files.with_value(file, key, value))
+        if key == "core.automation_level" and self.get("core.automation_profile", project).value:
+            self._installation.notice("core.automation_profile is set too, and takes precedence.")
+        return path
 
     def proposed_checks(self, project: Project) -> list[str]:
         """The checks that the project's file lists, or else those that its other files suggest."""

@@ -3,11 +3,13 @@
 import tempfile
 from pathlib import Path
 
+from cleveragents.config.files import PROJECT_CONFIG
 from cleveragents.workspace.git import NO_CONFIG, Git
 
 TASK = "Replace the deprecated utcnow() with timezone-aware times"
 COMMAND = "sed -i.bak 's/datetime.utcnow()/datetime.now(timezone.utc)/' loans.py && rm loans.py.bak"
-CHECK = "python3 -m unittest -q"
+# The last three keys keep the person's own defaults away from this repository.
+CONFIG = 'checks: [python3 -m unittest -q]\nsetup: ""\nafter_apply: []\napply_to: files\n'
 
 LOANS = '''"""Library loans."""
 
@@ -44,7 +46,8 @@ class LoanTest(unittest.TestCase):
 def create_repository() -> Path:
     """One of its tests fails, and `loans.py` has an edit that is not committed."""
     root = Path(tempfile.mkdtemp(prefix="cleveragents-demo-")).resolve() / "library"
-    root.mkdir()
+    (root / PROJECT_CONFIG).parent.mkdir(parents=True)
+    (root / PROJECT_CONFIG).write_text(CONFIG)
     for name, text in {"loans.py": LOANS, "test_loans.py": TESTS, ".gitignore": "*.pyc\n"}.items():
         (root / name).write_text(text)
     git = Git(root, NO_CONFIG)

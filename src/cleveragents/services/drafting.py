@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 import msgspec
@@ -52,7 +52,7 @@ class PlanOptions(LimitOptions, total=False):
     api_key_env: str | None
     automation_profile: str | None
     automation_level: str | None
-    checks: list[str] | tuple[str, ...]
+    checks: Sequence[str]
     network: bool
     may_loosen: bool
 
@@ -78,8 +78,12 @@ class Drafter:
     ) -> Plan:
         if unknown := options.keys() - PlanOptions.__optional_keys__:
             raise UsageError(f"A plan has no option {min(unknown)!r}.")
-        action = found.action
+        action, options = found.action, convert(options, PlanOptions, "Options")
         risky = [key for key in (*AGENT_OPTIONS, "base_url", "checks") if getattr(action, key)]
+        # A default becomes a variable in a command's environment, as `https_proxy` would.
+        risky += [
+            f"arguments.{name}.default" for name, arg in action.arguments.items() if arg.default
+        ]
         if risky and found.file and not found.trusted:
             raise untrusted(place.project, found.file, risky)
         config = self._config.for_plan(place.project)

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 import msgspec
 
-from cleveragents.domain.errors import CleverAgentsError, StorageError
+from cleveragents.domain.errors import CleverAgentsError, StorageError, system_error
 from cleveragents.domain.moves import Move
 from cleveragents.domain.plan import Fault, Plan
 from cleveragents.services.ledger import Ledger, LostPlanError, Output, Transition
@@ -124,19 +124,12 @@ class Leases:
 
 def fault_of(error: BaseException, *, keeps_work: bool = False) -> Fault:
     """Any exception, as a reason that a person can act on."""
+    if isinstance(error, OSError):
+        error = system_error(error)
     if isinstance(error, CleverAgentsError):
         message, hint = error.message, error.hint
-    elif isinstance(error, OSError):
-        path = f" ({_text(error.filename)})" if error.filename else ""
-        message = f"{error.strerror or error}{path}."
-        hint = "Make room on the disk or fix the permissions, and try again."
     elif isinstance(error, Exception):
         message, hint = f"Unexpected {type(error).__name__}: {error}", None
     else:
         message, hint = "Interrupted.", None
-    return Fault(_text(message), hint, keeps_work)
-
-
-def _text(value: object) -> str:
-    raw = value if isinstance(value, bytes) else str(value).encode(errors="backslashreplace")
-    return raw.decode(errors="backslashreplace")
+    return Fault(message.encode(errors="backslashreplace").decode(), hint, keeps_work)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
+import msgspec
+
 from cleveragents.config.documents import convert
 from cleveragents.domain.access import require_no_higher, require_no_looser
 from cleveragents.domain.action import Action
@@ -88,7 +90,7 @@ class PlanLifecycleService:
     def complete_strategize(self, plan_id: str, strategy: Strategy | None = None) -> Plan:
         """End Strategize. The plan is queued for Execute if its profile lets it pass."""
         plan = self._in_hand(plan_id, Phase.STRATEGIZE)
-        strategy = strategy or Strategy(plan.agent.command or plan.task)
+        strategy = _checked(strategy or Strategy(plan.agent.command or plan.task))
         return self._app.runner.complete_strategize(plan, strategy)
 
     def execute_plan(
@@ -107,7 +109,9 @@ class PlanLifecycleService:
 
     def complete_execute(self, plan_id: str, report: str = "") -> Plan:
         """Capture and check what was done in the workspace, and apply it if the profile says so."""
-        plan = self._app.runner.complete_execute(self._in_hand(plan_id, Phase.EXECUTE), report)
+        plan = self._app.runner.complete_execute(
+            self._in_hand(plan_id, Phase.EXECUTE), require_text("report", report, empty=True)
+        )
         return self._land_if_due(plan)
 
     def apply_plan(
@@ -201,7 +205,7 @@ class PlanLifecycleService:
         self, plan_id: str, strategy: Strategy, *, digest: str | None = None, by: str | None = None
     ) -> Plan:
         """Replace the waiting strategy. For a command, the summary is the command line."""
-        require_text("strategy", strategy.summary)
+        require_text("strategy", _checked(strategy).summary)
         with self._ledger.open(plan_id) as transition:
             gates.require_seen(transition.plan, digest)
             transition.make(
@@ -339,3 +343,8 @@ class PlanLifecycleService:
 
     def _who(self, by: str | None) -> str:
         return by or self._app.installation.person
+
+
+def _checked(strategy: Strategy) -> Strategy:
+    """A struct's constructor checks no types, and what is stored must be readable again."""
+    return convert(msgspec.to_builtins(strategy), Strategy, "Strategy")

@@ -104,7 +104,11 @@ class AutomationProfileService:
 
     def delete_profile(self, name: str) -> None:
         """Delete a custom profile. Plans that use it go on as they are."""
-        self._table.delete(self._custom(name).name)
+        profile, core = self._custom(name), self._installation.core()
+        for key in ("automation_profile", "profile_ceiling"):
+            if canonical_name(getattr(core, key) or "") == profile.name:
+                raise UsageError(f"core.{key} names {profile.name}.", hint="Change that key first.")
+        self._table.delete(profile.name)
 
     def choose(self, *layers: Layer, ceiling: AutomationProfile | None = None) -> Autonomy:
         """Settle the layers, given from the highest precedence down, over the global default."""

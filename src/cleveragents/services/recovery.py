@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from cleveragents.domain.agent import AgentKind
-from cleveragents.domain.errors import CleverAgentsError
+from cleveragents.domain.errors import CleverAgentsError, StorageError
 from cleveragents.domain.plan import Fault, Phase, Plan
 from cleveragents.services.dispatch import Dispatch
 from cleveragents.services.installation import Installation
@@ -35,7 +35,11 @@ class Recovery:
     def current(self, plan_id: str) -> Plan:
         """The plan, recovered first if it needs to be."""
         plan = self._ledger.get(plan_id)
-        return self.recover(plan) if plan.owner and self._owners.is_dead(plan.owner) else plan
+        try:
+            return self.recover(plan) if plan.owner and self._owners.is_dead(plan.owner) else plan
+        except StorageError as error:  # Reading and `gc` must go on working on a full disk.
+            self._installation.notice(f"The runner of plan {plan.id} has died. {error}")
+            return plan
 
     def recover(self, plan: Plan) -> Plan:
         """Take a plan from its owner, whose later writes are refused from here on."""

@@ -1,5 +1,6 @@
 """The runner: takes a plan through its phases, up to the next closed gate."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -21,7 +22,10 @@ from cleveragents.services.ledger import Ledger, LostPlanError
 from cleveragents.services.supervisor import PlanSupervisor
 from cleveragents.services.workbench import Workbench
 from cleveragents.store.store import Store
+from cleveragents.workspace import files
 from cleveragents.workspace.workspace import Workspace
+
+SPARE_BYTES = 16 << 20
 
 
 class Runner:
@@ -120,7 +124,7 @@ class Runner:
     def _execute(self, lease: Lease) -> None:
         spec = lease.plan.agent
         execute = run_command if spec.command else load_agent(spec).execute
-        with self._workbench.for_execute(lease) as workspace:
+        with self._workbench.for_execute(lease) as workspace, _freed_if_full(lease.plan, workspace):
             try:
                 with self._job(lease, workspace, writable=True) as job:
                     report = execute(job)
@@ -172,3 +176,14 @@ class Runner:
             )
         finally:
             supervisor.record()
+
+
+@contextmanager
+def _freed_if_full(plan: Plan, workspace: Workspace) -> Iterator[None]:
+    """A command starts afresh on retry, so what it wrote can go, to make room for its plan."""
+    try:
+        yield
+    except Exception:
+        if plan.agent.command and shutil.disk_usage(workspace.tree).free < SPARE_BYTES:
+            files.remove(workspace.tree)
+        raise

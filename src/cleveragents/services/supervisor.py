@@ -3,7 +3,7 @@
 import time
 
 from cleveragents.domain.agent import Spend
-from cleveragents.domain.event import Event, EventKind
+from cleveragents.domain.event import RUNNER, Event, EventKind
 from cleveragents.domain.gate import Reply, Step
 from cleveragents.services.gatekeeper import Gatekeeper
 from cleveragents.services.lease import Lease
@@ -12,6 +12,9 @@ from cleveragents.store.store import Store
 
 AGENT = "agent"
 STEP_CHARS = 500
+UNPRICED = (
+    "This model's price is unknown, so the limit on tokens bounds its cost, not the one on money"
+)
 
 
 class PlanSupervisor:
@@ -67,6 +70,8 @@ class PlanSupervisor:
         self, *, spend: Spend | None = None, step: str | None = None, memory: bytes | None = None
     ) -> None:
         with self._lease.open() as transition:
+            if spend and spend.unpriced_tokens and not transition.plan.spend.unpriced_tokens:
+                transition.events.append(Event(EventKind.NOTICE, RUNNER, UNPRICED))
             self._charge(transition, (spend or Spend()) + Spend(steps=step is not None))
             if step is not None:
                 transition.events.append(Event(EventKind.STEP, AGENT, step[:STEP_CHARS]))

@@ -94,5 +94,6 @@ class Sqlite:
     def _failed(self, error: Exception) -> StorageError:
         return StorageError(
             f"Cannot use the database {self._path}: {error}. What it already holds is unchanged.",
-            hint="Check that the disk has room and that the file is yours, then try again.",
+            hint="Check that the disk has room and that the file is yours. Run `cleveragents gc`, "
+            "or if that fails too, free some of the `workspaces` folder beside the file.",
         )

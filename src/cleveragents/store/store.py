@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from cleveragents.store.answers import AnswerTable
 
 SQLITE_FILE = "cleveragents.db"
+OWN_FILES = (".gitignore", f"{SQLITE_FILE}*", "machine-id", "owners-*.lock", "workspaces", "clones")
 
 
 class Store:
@@ -28,6 +29,7 @@ class Store:
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.owners = Owners(folder)
+            _keep_out_of_git(folder)
         except OSError as error:
             raise StorageError(
                 f"Cannot keep state in {folder}: {error.strerror}.",
@@ -53,6 +55,13 @@ class Store:
         from cleveragents.store.answers import AnswerTable
 
         return AnswerTable(self.database)
+
+
+def _keep_out_of_git(folder: Path) -> None:
+    """The folder may lie in a repository, such as a home whose dotfiles are tracked."""
+    if not (ignore := folder / ".gitignore").exists():
+        ignore.touch(0o600)
+        ignore.write_text("".join(f"/{name}\n" for name in OWN_FILES))
 
 
 def _postgres(url: str) -> Database:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from cleveragents.domain.change import Change, FileChange, parents, path_text
-from cleveragents.domain.errors import ConflictError, StorageError
+from cleveragents.domain.errors import DISK_HINT, ConflictError, StorageError
 from cleveragents.workspace import files
 from cleveragents.workspace.merge import Ground, conflict
 
@@ -53,7 +53,7 @@ class Writer:
         except OSError as error:
             raise StorageError(
                 f"Cannot write {path_text(path)}: {error.strerror}.",
-                hint="Make room on the disk or fix the permissions, and try again.",
+                hint=DISK_HINT,
             ) from error
         self.finish(change)
 

@@ -25,7 +25,7 @@ def execute(
 ) -> ExitCode:
     """Approve the strategy, and run it in a workspace."""
     plan = call.plan(plan_id, lambda row: row.waiting_on == "create_tool")
-    if edit and plan.waiting_on == "create_tool":
+    if edit and plan.waiting_on == "create_tool" and digest in (None, plan.digest):
         from cleveragents.cli.questions import Dialogue
 
         edited = Dialogue(call.app, plan).edit_strategy()
@@ -65,12 +65,16 @@ def apply(
         plan_id,
         lambda row: (
             row.waiting_on == "select_tool"
+            or (row.phase, row.processing_state) == ("apply", "queued")
             or (skip_checks and (row.waiting_on == "repair" or row.processing_state == "errored"))
         ),
     )
     seen, paths = _seen(plan, digest), from_top(plan, only)
     part = _pick(call, plan, paths) if interactive else Selection(only=paths)
     selection = Selection(Destination(to) if to else None, part.only, part.hunks, skip_checks)
+    left_queued = plan.phase == "apply" and plan.is_runnable and plan.updated_at < STARTED_AT
+    if left_queued and selection == (plan.selection or Selection()):
+        return call.drive(lambda: plan, detach=detach)  # An earlier `apply` died after approving.
     return call.drive(
         lambda: call.app.plans.approve_plan(
             plan.id, gate=Gate.SELECT_TOOL, selection=selection, digest=seen

@@ -128,12 +128,12 @@ def _plan_table(rows: list["PlanRow"], *, with_project: bool) -> list[str]:
     from cleveragents.cli.report import status
 
     now = time.time()
-    headings = ["PLAN", "STATUS", *["PROJECT"] * with_project, "PROFILE", "AGE", "TASK"]
+    headings = ["PLAN", "STATUS", *(["PROJECT"] if with_project else []), "PROFILE", "AGE", "TASK"]
     cells: list[list[terminal.Cell]] = [
         [
             (row.id, "name"),
             status(row),
-            *[row.project] * with_project,
+            *([row.project] if with_project else []),
             row.automation_profile,
             (duration(now - row.updated_at), "dim"),
             terminal.shortened(row.title, 60),

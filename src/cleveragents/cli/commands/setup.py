@@ -27,7 +27,7 @@ def init(call: Invocation, checks: tuple[str, ...], project: str | None) -> None
     """Propose this project's checks, in a config file."""
     here = call.app.projects.locate(project).project
     chosen = list(checks) or call.app.config.proposed_checks(here)
-    path = call.app.config.set("checks", chosen, here)
+    path = call.app.config.set("checks", chosen or None, here)  # An empty list would hide yours.
     lines = [
         paint(f"{path} lists {counted(len(chosen), 'check')}."),
         *(indented(c)[0] for c in chosen),

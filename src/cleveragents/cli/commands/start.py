@@ -91,6 +91,7 @@ def demo(call: Invocation, automation_profile: str | None) -> ExitCode:
     profile = call.app.profiles.get_profile(automation_profile or "manual").name
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     root = sample.create_repository()
+    call.app.config.trust(call.app.projects.locate(root).project)
     introduction = (
         f"Made {root}: one of its tests fails, and loans.py has an uncommitted edit.\n"
         "sed plays the agent. Nothing reaches those files before the change is applied.\n"
@@ -101,7 +102,6 @@ def demo(call: Invocation, automation_profile: str | None) -> ExitCode:
             sample.TASK,
             root,
             command=sample.COMMAND,
-            checks=[sample.CHECK],
             automation_profile=profile,
         )
     )

@@ -57,7 +57,7 @@ def pause(call: Invocation, plan_id: str | None) -> None:
 def resume(call: Invocation, plan_id: str | None, detach: bool, **autonomy: Any) -> ExitCode:
     """Go on with a plan.
 
-    With no profile given it gets review, but never more than it had before its pause.
+    With no profile given, a paused plan gets review, but never more than it had before.
     """
     plan = call.plan(plan_id, prefer=lambda row: row.paused)
     return call.drive(lambda: call.app.plans.resume_plan(plan.id, **autonomy), detach=detach)

@@ -70,8 +70,10 @@ def pause(plan: Plan, who: str) -> Move:
 
 
 def autonomy_on_resume(plan: Plan) -> Autonomy:
-    """`review`, but never looser than the plan was before its pause."""
-    before = plan.unpaused_profile
+    """`review`, but never looser than before the pause. With no pause to undo, nothing changes."""
+    if plan.before_pause is None:
+        return plan.autonomy
+    before = plan.before_pause.profile
     return Autonomy.of(REVIEW, ProfileSource.PLAN).within(before, "its profile before the pause")
 
 
