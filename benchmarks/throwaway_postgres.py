@@ -40,7 +40,8 @@ class ThrowawayPostgres:
         self._as_owner = {"cwd": self.folder, "env": {"LC_ALL": "C"}}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             nobody = pwd.getpwnam("nobody")
-            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+            os.chown(self.folder, nobody.pw_uid, os.getegid())
+            self.folder.chmod(0o750)  # Root reaches the socket even without its capabilities.
             self._as_owner |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
         options = ("--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-sync")
         subprocess.run(

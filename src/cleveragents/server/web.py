@@ -12,8 +12,10 @@ from litestar.types import ASGIApp
 from cleveragents.server import api, callers, pages
 from cleveragents.server.callers import PUBLIC, AnyRequest, app_of
 from cleveragents.server.faults import MAX_BODY_BYTES, explained
+from cleveragents.server.metrics import metrics
 from cleveragents.server.site import Site, guarded
 from cleveragents.services.app import CleverAgents
+from cleveragents.services.metrics import measure
 
 
 @get("/healthz", opt=PUBLIC, sync_to_thread=True)
@@ -28,15 +30,24 @@ def openapi() -> dict[str, Any]:
 
 
 # A route needs a caller, of any role, unless it is marked `PUBLIC`.
-ROUTES: list[Any] = [health, openapi, callers.sign_in, callers.sign_out, api.router, *pages.ROUTES]
+ROUTES: list[Any] = [
+    health,
+    metrics,
+    openapi,
+    callers.sign_in,
+    callers.sign_out,
+    api.router,
+    *pages.ROUTES,
+]
 
 
 def build(app: CleverAgents, site: Site, stopping: threading.Event) -> ASGIApp:
     """Event streams end once `stopping` is set."""
+    measured = measure(app.store, app.ledger)
     web = Litestar(
         # One router, or Litestar registers a path that has two methods twice, and breaks it.
         [Router("/", route_handlers=ROUTES)],
-        state=State({"app": app, "site": site, "stopping": stopping}),
+        state=State({"app": app, "site": site, "stopping": stopping, "metrics": measured}),
         guards=[callers.require_caller],
         dependencies={"desk": Provide(callers.desk_of)},
         exception_handlers={Exception: _refuse},
