@@ -174,6 +174,7 @@ def test_the_shell_completes_profiles(cli):
     ("words", "unneeded"),
     [("--help", ["msgspec", "sqlite3"]), ("list", ["ruamel", "subprocess"])],
 )
+@pytest.mark.sqlite
 def test_quick_commands_load_nothing_heavy(repo, env, words, unneeded):
     command = [sys.executable, "-X", "importtime", "-m", "cleveragents", words]
     report = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stderr

@@ -129,7 +129,7 @@ def fill(disk, leaving):
     (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free - leaving))
 
 
-@pytest.mark.parametrize("full", ["checkout", "state"])
+@pytest.mark.parametrize("full", ["checkout", pytest.param("state", marks=pytest.mark.sqlite)])
 def test_a_full_disk_changes_nothing_and_the_plan_lands_later(tmp_path, env, small_disk, full):
     repo = Repo((small_disk if full == "checkout" else tmp_path) / "project", env)
     cli = Cli(repo.path, env | ({"CLEVERAGENTS_HOME": str(small_disk)} if full == "state" else {}))
