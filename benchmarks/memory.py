@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness import Sample
 
-INTERVAL_SECONDS = 0.005
+INTERVAL_SECONDS = 0.015
 
 
 @contextmanager

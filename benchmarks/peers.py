@@ -15,7 +15,6 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Self
 
 import httpx
 import installs
@@ -95,7 +94,7 @@ class ServedBench(Bench):
     """Our agent in a running `serve`: from the request until a poll finds the plan applied."""
 
     @contextmanager
-    def serving(self) -> Iterator[Self]:
+    def serving(self) -> Iterator[None]:
         cli = Cli(self.repo.path, self.env)
         cli("project", "add", "calc")
         token = cli("token", "create", "benchmark", "--role", "admin", "--json").json["token"]
@@ -104,7 +103,7 @@ class ServedBench(Bench):
                 require(ready := server.stdout.readline(), "the server did not start")
                 url, headers = json.loads(ready)["url"], {"Authorization": f"Bearer {token}"}
                 with httpx.Client(base_url=url, headers=headers) as self.client:
-                    yield self
+                    yield
             finally:
                 server.terminate()
 
@@ -163,8 +162,9 @@ def main() -> None:
         benches = [Bench(name, folder / name, running.enter_context(Model())) for name in AGENTS]
         timings = {bench.name: partial(bench.fix, timed) for bench in benches}
         served = ServedBench("cleveragents", folder / "serve", running.enter_context(Model()))
-        timings[SERVED] = partial(running.enter_context(served.serving()).fix, timed)
-        medians = interleaved(timings, options.rounds)
+        # The server stops before memory is watched, or it would take a share of our libraries.
+        with served.serving():
+            medians = interleaved(timings | {SERVED: partial(served.fix, timed)}, options.rounds)
         for sample in medians.values():
             del sample["CPU ms"]  # It misses a running server, and commands in a sandbox.
         watched = {bench.name: partial(bench.fix, memory.watched) for bench in benches}
