@@ -144,6 +144,16 @@ def test_a_foreign_host_is_turned_away(server):
     assert server.admin.get("/api/plans", headers={"Host": "localhost:1"}).status_code == 200
 
 
+def test_behind_a_proxy_the_named_site_is_served_and_its_cookie_is_secure(serve, cli):
+    assert "no path" in cli("serve", "--url", "https://inbox.invalid/path", code=USAGE).err
+    served = serve("--url", "https://inbox.invalid")
+    site, _, key = served.announced["sign_in"].partition("/sign-in#")
+    with Client(served.url) as proxy:
+        headers = {"Host": "inbox.invalid", "Origin": site}
+        reply = proxy.post("/sign-in", json={"secret": key}, headers=headers)
+    assert {"Secure", "HttpOnly", "SameSite=lax"} <= set(reply.headers["set-cookie"].split("; "))
+
+
 def test_revoking_ends_a_token_and_its_sign_ins(server, app):
     browser, _ = signed_in(server, server.approver.token)
     owner, _ = signed_in(server, app.tokens.owner_key)

@@ -53,8 +53,8 @@ def test_a_file_that_becomes_a_link_shows_both_sides():
     assert changed == [("removed", "text"), ("added", "target")]
 
 
-def test_a_changed_line_end_can_be_seen():
-    assert [text_of(row) for row in shown("a\n", "a\r\n").rows[1:]] == ["a", "a␍"]
+def test_a_changed_line_end_is_marked():
+    assert shown("a\n", "a\r\n").rows[-1].spans == [("", "a"), ("edited comment", "\r")]
 
 
 def test_a_diff_that_is_cut_short_says_so():

@@ -12,6 +12,7 @@ from cleveragents.domain.profile import AutomationProfile
 from cleveragents.domain.project import Destination
 
 SandboxMode = Literal["auto", "off"]
+SITE_URL = r"^https?://([A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\])(:[0-9]+)?/?$"
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -53,7 +54,7 @@ class Config(Section, frozen=True):
     mounts: tuple[str, ...] = ()
     limits: Limits = field(default_factory=Limits)
     agents: dict[str, AgentSpec] = {}
-    server_url: Annotated[str, Meta(pattern=r"^https?://[^/\s]+/?$")] | None = None
+    server_url: Annotated[str, Meta(pattern=SITE_URL)] | None = None
     notifications: dict[str, Channel] = {}
 
     def __post_init__(self) -> None:

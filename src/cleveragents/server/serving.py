@@ -1,6 +1,7 @@
 """The server's life: listen, run plans, deliver news, and stop without losing anything."""
 
 import asyncio
+import re
 import socket
 import threading
 from collections.abc import Callable
@@ -10,8 +11,7 @@ from contextlib import suppress
 import uvicorn
 from litestar.types import ASGIApp
 
-from cleveragents.config.documents import convert
-from cleveragents.config.schema import Config
+from cleveragents.config.schema import SITE_URL
 from cleveragents.domain.errors import UsageError
 from cleveragents.server.dispatcher import Dispatcher, preload_model_agent
 from cleveragents.server.site import Site
@@ -35,7 +35,11 @@ def serve(
     on_ready: Callable[[Site, str], None],
 ) -> None:
     """Serve until interrupted. `on_ready` gets the site and the link that signs its owner in."""
-    url = convert({"server_url": url}, Config, "--url").server_url
+    if url and not re.fullmatch(SITE_URL, url):
+        raise UsageError(
+            f"{url!r} is not the address of a site.",
+            hint="Give a scheme and a host with no path, such as https://agents.example.com.",
+        )
     url = url or app.installation.user_config().config.server_url
     stopping = threading.Event()
     with listen(host, port) as listener, suppress(KeyboardInterrupt):

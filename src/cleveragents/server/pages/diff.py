@@ -159,13 +159,13 @@ def _shared(one: list[str], other: list[str]) -> list[str]:
 
 def _spans(line: _Line) -> list[Span]:
     text, styles = line.text, line.styles
-    if text.endswith("\r"):
-        text, styles = f"{text[:-1]}␍", [*styles[:-1], f"{styles[-1]} comment"]
     if visible(text) != text:
         styles = [
             style if visible(character) == character else "deceptive"
             for character, style in zip(text, styles, strict=True)
         ]
+    if text.endswith("\r"):  # An ordinary line end: shown, but no cause for alarm.
+        styles[-1] = f"{line.styles[-1]} comment"
     spans, start = [], 0
     for style, run in groupby(styles):
         end = start + len(list(run))
@@ -184,7 +184,7 @@ def _styles(lexer: Lexer | None, version: Version | None) -> list[list[str]]:
         return []
     lines: list[list[str]] = [[]]
     for _, token, value in lexer.get_tokens_unprocessed(text):
-        colour = next((colour for kind, colour in COLOURS.items() if token in kind), "")
+        colour = next((COLOURS[kind] for kind in token.split() if kind in COLOURS), "")
         first, *rest = value.split("\n")
         lines[-1] += [colour] * len(first)
         lines += [[colour] * len(part) for part in rest]
