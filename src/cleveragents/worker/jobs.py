@@ -4,8 +4,10 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import procrastinate
+import psycopg
 from procrastinate.connector import Notify
 from procrastinate.exceptions import ConnectorException
 
@@ -16,6 +18,8 @@ RETRY_SECONDS = 1
 # New jobs are announced. Asking as well finds those announced during a fetch or an outage.
 POLL_SECONDS = 1
 SPARE_THREADS = 4
+# The pool doubles its pause between attempts to reconnect. Starting over keeps that pause short.
+POOL: dict[str, Any] = {"min_size": 1, "max_size": 2, "timeout": 20, "reconnect_timeout": 15}
 
 
 class _Connector(procrastinate.PsycopgConnector):
@@ -38,7 +42,7 @@ async def take_jobs(
     logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
     logging.getLogger("procrastinate.blueprints").setLevel(logging.ERROR)
     while True:
-        queue = procrastinate.App(connector=_Connector(conninfo=conninfo, min_size=1, max_size=2))
+        queue = procrastinate.App(connector=_Connector(conninfo=conninfo, **POOL))
         queue.task(name=TASK, retry=procrastinate.RetryStrategy(wait=RETRY_SECONDS))(run)
         try:
             async with queue.open_async():
@@ -52,7 +56,7 @@ async def take_jobs(
                     delete_jobs="always",
                     install_signal_handlers=False,
                 )
-        except ConnectorException:
+        except (ConnectorException, psycopg.Error):  # Opening the pool raises the latter.
             log.warning("Lost the connection to the queue. Trying again.")
         if (task := asyncio.current_task()) and task.cancelling():
             return
