@@ -37,8 +37,9 @@ class ConfigFile(NamedTuple):
 
 def read_config(path: Path) -> ConfigFile:
     """Read and validate a file. One that does not exist sets nothing."""
-    if not os.path.lexists(path):
-        if os.path.lexists(misnamed := path.with_suffix(".yml")):
+    # Every gate reads the user's file, and `access` reports a missing one without an exception.
+    if not os.access(path, os.F_OK, follow_symlinks=False):
+        if os.access(misnamed := str(path).removesuffix("yaml") + "yml", os.F_OK):
             raise UsageError(f"{misnamed} would be ignored.", hint=f"Rename it to {path.name}.")
         return ConfigFile(path, None, {}, Config())
     return parse_config(path, documents.read(path))

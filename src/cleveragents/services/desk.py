@@ -51,7 +51,7 @@ class Desk:
 
     def agents(self, project: Project) -> list[str]:
         """The agents that the configuration names, which are those that an approver may choose."""
-        config = self.app.config.for_plan(project).effective
+        config = self.app.config.for_plan(project).effective.config
         return [name for name in dict.fromkeys([config.core.agent, *config.agents]) if name]
 
     def approve(self, plan_id: str, digest: str, selection: Selection, *, always: bool) -> Plan:

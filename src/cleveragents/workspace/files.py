@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cleveragents.domain.change import LINK_MODE, Version
+from cleveragents.workspace import bulk
+from cleveragents.workspace.cores import spread
 
 Versions = Mapping[bytes, Version | None]
 
@@ -23,11 +25,6 @@ def status(path: bytes) -> os.stat_result | None:
 def is_file(mode: int) -> bool:
     """Whether git could track it: a regular file or a link."""
     return stat.S_ISREG(mode) or stat.S_ISLNK(mode)
-
-
-def signature(found: os.stat_result) -> int:
-    """A number that changes whenever the file does."""
-    return hash((found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino))
 
 
 def read(path: bytes) -> Version | None:
@@ -91,13 +88,12 @@ def remove(path: bytes | Path) -> None:
 
 def scan(
     root: bytes, skip: Container[bytes] = (), *, enter_git: bool = False
-) -> tuple[dict[bytes, int], list[bytes]]:
+) -> tuple[dict[bytes, int | None], list[bytes]]:
     """The signature of each file in a private tree, and its folders, outermost first.
 
     Folders that their owner was locked out of are opened up again.
     """
-    files: dict[bytes, int] = {}
-    folders = [b""]
+    files, folders = [], [b""]
     for folder in folders:
         place = root + b"/" + folder
         if not os.access(place, os.R_OK | os.W_OK | os.X_OK):
@@ -106,13 +102,13 @@ def scan(
         with os.scandir(place) as entries:
             for entry in entries:
                 path = prefix + entry.name
-                if path in skip or (entry.name.lower() == b".git" and not enter_git):
+                if path in skip or (not enter_git and entry.name.lower() == b".git"):
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(path)
                 else:
-                    files[path] = signature(entry.stat(follow_symlinks=False))
-    return files, folders[1:]
+                    files.append(path)
+    return dict(zip(files, spread(bulk.signatures, files, root), strict=True)), folders[1:]
 
 
 def sync(path: bytes) -> None:

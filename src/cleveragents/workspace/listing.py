@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from cleveragents.domain.change import parents
-from cleveragents.workspace import files
+from cleveragents.workspace import bulk, files
+from cleveragents.workspace.cores import spread
 from cleveragents.workspace.git import Git
 
 DEPENDENCY_NAMES = frozenset((b"node_modules", b".venv", b"venv", b"vendor", b"bower_components"))
@@ -52,11 +53,12 @@ class Listing:
     def _add(self, prefix: bytes, paths: list[bytes]) -> list[bytes]:
         """Take in the paths that are on disk, and return those that are not."""
         base, missing = self._root + b"/", []
-        for path in [prefix + path for path in paths] if prefix else paths:
-            if (found := files.status(base + path)) is None:
+        paths = [prefix + path for path in paths] if prefix else paths
+        for path, signature in zip(paths, spread(bulk.signatures, paths, self._root), strict=True):
+            if signature is not None:
+                self.signatures[path] = signature
+            elif (found := files.status(base + path)) is None:
                 missing.append(path)
-            elif files.is_file(found.st_mode):
-                self.signatures[path] = files.signature(found)
             elif stat.S_ISDIR(found.st_mode):
                 folder = path.rstrip(b"/")
                 self.submodules.append(folder)

@@ -1,27 +1,22 @@
 """Copying a checkout into a workspace, and remembering each file as it was."""
 
-import hashlib
 import os
 import shutil
 import stat
-import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
 
-from cleveragents.domain.change import LINK_MODE, Version, parents, path_text
+from cleveragents.domain.change import Version, parents, path_text
 from cleveragents.domain.errors import StorageError
-from cleveragents.workspace import files
+from cleveragents.workspace import bulk, files
+from cleveragents.workspace.bulk import Entry
 from cleveragents.workspace.checkout import Checkout
+from cleveragents.workspace.cores import spread
 from cleveragents.workspace.listing import LS_FILES, Listing
 
-CHUNK_BYTES = 1 << 20
-# A file changed this recently could change again and keep its timestamps, so it is copied again.
-SETTLING_NS = 20_000_000
-COARSE_SETTLING_NS = 2_000_000_000
-
-# The signatures of a file in the checkout and of its copy, then its mode and git object id.
-Entry = tuple[int, int, int, bytes]
+FEW_PATHS = 50
 
 
 class Snapshot(msgspec.Struct):
@@ -47,8 +42,11 @@ class Copier:
         self._checkout, self._tree, self._originals = checkout, os.fsencode(tree), originals
         self._source = checkout.path
 
-    def refresh(self, last: Snapshot, listing: Listing) -> Snapshot:
-        present, folders = files.scan(self._tree, {b".git"}, enter_git=True)
+    def refresh(self, last: Snapshot, state_folder: Path) -> Snapshot:
+        with ThreadPoolExecutor(1) as pool:  # Each of the two mostly waits for other processes.
+            listed = pool.submit(Listing, self._checkout.root, leave_out=state_folder)
+            present, folders = files.scan(self._tree, {b".git"}, enter_git=True)
+        listing = listed.result()
         wanted = listing.signatures
         entries = {
             path: entry
@@ -59,10 +57,7 @@ class Copier:
             os.unlink(self._tree + b"/" + path)
         self._arrange_folders(folders, listing)
         if stale := [path for path in wanted if path not in entries]:
-            in_git = {
-                line.split(b" ", 2)[1] for line in self._checkout.git.records(*LS_FILES, "-s")
-            }
-            entries |= {path: entry for path in stale if (entry := self._copy(path, in_git))}
+            entries |= self._copy(stale)
             self._drop_unused_originals(entries)
         return Snapshot(
             entries, listing.provided, listing.private, listing.absent, listing.dependencies
@@ -85,20 +80,7 @@ class Copier:
         return Version(mode, blob.stdout)
 
     def object_id(self, content: bytes) -> bytes:
-        return hashlib.new(
-            self._checkout.object_format, b"blob %d\0%s" % (len(content), content)
-        ).digest()
-
-    def identify(self, file: bytes) -> tuple[int, bytes]:
-        """The mode and object id of a file of any size."""
-        found = os.lstat(file)
-        if stat.S_ISLNK(found.st_mode):
-            return LINK_MODE, self.object_id(os.readlink(file))
-        digest = hashlib.new(self._checkout.object_format, b"blob %d\0" % found.st_size)
-        with open(file, "rb") as reader:
-            while chunk := reader.read(min(found.st_size + 1, CHUNK_BYTES)):
-                digest.update(chunk)
-        return found.st_mode, digest.digest()
+        return bulk.object_id(content, self._checkout.object_format)
 
     def _arrange_folders(self, present: list[bytes], listing: Listing) -> None:
         holders = {path.rpartition(b"/")[0] for path in listing.signatures}.union(
@@ -114,41 +96,16 @@ class Copier:
         for folder in sorted(needed.difference(present)):
             os.mkdir(self._tree + b"/" + folder)
 
-    def _copy(self, path: bytes, in_git: set[bytes]) -> Entry | None:
-        """None if the person deleted the file after it was listed."""
-        source, target = self._source + b"/" + path, self._tree + b"/" + path
-        if (found := files.status(source)) is None:
-            return None
-        if stat.S_ISLNK(found.st_mode):
-            mode, link = LINK_MODE, os.readlink(source)
-            os.symlink(link, target)
-            object_id = self.object_id(link)
-        else:
-            mode, object_id = found.st_mode, self._copy_bytes(source, target, found)
-        if object_id.hex().encode() not in in_git:
-            self._keep_original(target, object_id)
-        whole_seconds = found.st_ctime_ns % 1_000_000_000 == 0
-        settled = time.time_ns() - found.st_ctime_ns > (
-            COARSE_SETTLING_NS if whole_seconds else SETTLING_NS
-        )
-        return files.signature(found) * settled, files.signature(os.lstat(target)), mode, object_id
-
-    def _copy_bytes(self, source: bytes, target: bytes, found: os.stat_result) -> bytes:
-        digest = hashlib.new(self._checkout.object_format, b"blob %d\0" % found.st_size)
-        with (
-            open(source, "rb", buffering=0) as reader,
-            open(target, "xb", buffering=4096) as writer,
-        ):
-            while chunk := reader.read(min(found.st_size + 4096, CHUNK_BYTES)):
-                digest.update(chunk)
-                writer.write(chunk)
-            writer.flush()
-            os.fchmod(writer.fileno(), stat.S_IMODE(found.st_mode))
-            os.utime(writer.fileno(), ns=(found.st_atime_ns, found.st_mtime_ns))
-            resized = writer.tell() != found.st_size
-        if resized:  # It was being written, and git's hash begins with the size.
-            return self.identify(target)[1]
-        return digest.digest()
+    def _copy(self, paths: list[bytes]) -> dict[bytes, Entry]:
+        copied = spread(bulk.copies, paths, self._source, self._tree, self._checkout.object_format)
+        entries = {path: entry for path, entry in zip(paths, copied, strict=True) if entry}
+        # Git can look up a few names faster than it can list them all.
+        names = [b":(literal)" + path for path in paths] if len(paths) <= FEW_PATHS else []
+        in_git = set(self._checkout.git.records(*LS_FILES, "--format=%(objectname)", "--", *names))
+        for path, (*_, object_id) in entries.items():
+            if object_id.hex().encode() not in in_git:
+                self._keep_original(self._tree + b"/" + path, object_id)
+        return entries
 
     def _keep_original(self, copy: bytes, object_id: bytes) -> None:
         kept = os.fsencode(self._originals / object_id.hex())

@@ -16,9 +16,9 @@ import msgspec
 
 from cleveragents.domain.change import Change, FileChange, Version, parents, path_text
 from cleveragents.domain.errors import LimitError, listed
-from cleveragents.workspace import files
+from cleveragents.workspace import bulk, files
 from cleveragents.workspace.checkout import Checkout
-from cleveragents.workspace.listing import DEPENDENCY_NAMES, Listing
+from cleveragents.workspace.listing import DEPENDENCY_NAMES
 from cleveragents.workspace.repository import create_repository
 from cleveragents.workspace.snapshot import Copier, Snapshot
 
@@ -56,8 +56,7 @@ class Workspace:
         for folder in (self.tree, self.scratch, self.folder / "originals"):
             folder.mkdir(exist_ok=True)
         with self.checkout.reading():
-            listing = Listing(self.checkout.root, leave_out=state_folder)
-            self.snapshot = self._copier.refresh(self.snapshot, listing)
+            self.snapshot = self._copier.refresh(self.snapshot, state_folder)
             borrowed = create_repository(self.checkout, self.tree, self.folder / "borrowed")
         self.snapshot.borrowed = [(str(real), str(seen)) for real, seen in borrowed]
         self._save()
@@ -140,7 +139,7 @@ class Workspace:
 
     def _is_as_it_was(self, path: bytes) -> bool:
         _, _, mode, object_id = self.snapshot.entries[path]
-        now = self._copier.identify(self._path + b"/" + path)
+        now = bulk.identify(self._path + b"/" + path, self.checkout.object_format)
         return (now[0] & ~SPECIAL_BITS, now[1]) == (mode & ~SPECIAL_BITS, object_id)
 
     def _save(self) -> None:

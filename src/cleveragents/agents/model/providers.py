@@ -1,7 +1,9 @@
 """From a model's name to pydantic-ai's model for it. Only the SDK that it needs is imported."""
 
 import os
+import ssl
 from collections.abc import Callable
+from functools import cache
 from inspect import iscoroutinefunction
 from typing import Any
 
@@ -143,4 +145,12 @@ def _client(credentials: dict[str, str]) -> httpx2.AsyncClient:
             del request.headers[name]
         request.headers.update(credentials)
 
-    return httpx2.AsyncClient(timeout=TIMEOUT, event_hooks={"request": [keep_to_the_protocol]})
+    return httpx2.AsyncClient(
+        timeout=TIMEOUT, verify=_certificates(), event_hooks={"request": [keep_to_the_protocol]}
+    )
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    """Loading them takes longer than a local model's reply, so a process does it once."""
+    return httpx2.create_ssl_context()
