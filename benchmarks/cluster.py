@@ -16,7 +16,7 @@ from pathlib import Path
 from rig import Rig, git, report, rig
 
 from cleveragents.sandbox.sandbox import sandbox_problem
-from cleveragents.services.routes import TRAILER
+from cleveragents.services.landing.routes import TRAILER
 from cleveragents.store.plans import PlanFilter, Standing
 
 # Each run writes a file of a new name, so a plan that ran and landed twice cannot hide.

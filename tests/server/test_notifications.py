@@ -8,7 +8,7 @@ import pytest
 
 from cleveragents import CleverAgents
 from cleveragents.domain.errors import UsageError
-from cleveragents.services.courier import Courier
+from cleveragents.services.team.courier import Courier
 from cleveragents.store.outbox import OutboxTable
 from tests.support import WAITING, eventually
 

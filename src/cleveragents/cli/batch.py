@@ -15,7 +15,7 @@ from cleveragents.domain.plan import Plan
 from cleveragents.domain.view import view
 from cleveragents.domain.words import counted, plain_output
 from cleveragents.services.app import CleverAgents
-from cleveragents.services.lease import Watcher
+from cleveragents.services.running.lease import Watcher
 
 AT_ONCE = 4
 POLL_SECONDS = 0.3

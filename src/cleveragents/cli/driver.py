@@ -15,8 +15,8 @@ from cleveragents.domain.plan import Plan, ProcessingState
 from cleveragents.domain.profile import Gate
 from cleveragents.domain.view import view
 from cleveragents.services.app import CleverAgents
-from cleveragents.services.lease import Watcher
 from cleveragents.services.ledger import Transition
+from cleveragents.services.running.lease import Watcher
 
 FOLLOW_SECONDS = 0.2
 

@@ -22,8 +22,8 @@ from msgspec import Struct
 from cleveragents.domain.access import Caller
 from cleveragents.server.site import READING, Site
 from cleveragents.services.app import CleverAgents
-from cleveragents.services.desk import Desk
-from cleveragents.services.tokens import SIGN_IN_SECONDS
+from cleveragents.services.team.desk import Desk
+from cleveragents.services.team.tokens import SIGN_IN_SECONDS
 
 Connection = ASGIConnection[Any, Any, Any, Any]
 AnyRequest = Request[Any, Any, Any]

@@ -13,8 +13,8 @@ from cleveragents.domain.agent import AgentKind
 from cleveragents.domain.errors import CleverAgentsError
 from cleveragents.domain.plan import Phase, Plan
 from cleveragents.services.app import CleverAgents
-from cleveragents.services.lease import Watcher
 from cleveragents.services.ledger import Transition
+from cleveragents.services.running.lease import Watcher
 
 POLL_SECONDS = 0.5
 # A command in a terminal starts the plan that it queued well within this time, and so keeps it.

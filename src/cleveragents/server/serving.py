@@ -17,7 +17,7 @@ from cleveragents.server.dispatcher import Dispatcher, preload_model_agent
 from cleveragents.server.site import Site
 from cleveragents.server.web import build
 from cleveragents.services.app import CleverAgents
-from cleveragents.services.courier import Courier
+from cleveragents.services.team.courier import Courier
 
 # A revert, or a resume that lands a change, keeps its request's thread until it is done.
 REQUEST_THREADS = 16

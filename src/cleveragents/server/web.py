@@ -15,7 +15,7 @@ from cleveragents.server.faults import MAX_BODY_BYTES, explained
 from cleveragents.server.metrics import metrics
 from cleveragents.server.site import Site, guarded
 from cleveragents.services.app import CleverAgents
-from cleveragents.services.metrics import measure
+from cleveragents.services.team.metrics import measure
 
 
 @get("/healthz", opt=PUBLIC, sync_to_thread=True)

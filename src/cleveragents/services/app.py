@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Self
 
 from cleveragents.config.settings import Settings
 from cleveragents.domain.plan import Plan
-from cleveragents.services.dispatch import Dispatch
 from cleveragents.services.installation import Installation
 from cleveragents.services.ledger import Ledger, Transition
 from cleveragents.services.projects import ProjectService
-from cleveragents.services.recovery import Recovery
+from cleveragents.services.running.recovery import Recovery
+from cleveragents.services.team.dispatch import Dispatch
 
 if TYPE_CHECKING:
     from cleveragents.services.actions import ActionService
@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     from cleveragents.services.gatekeeper import Gatekeeper
     from cleveragents.services.history import HistoryService
     from cleveragents.services.housekeeping import Housekeeping
-    from cleveragents.services.lander import Lander
-    from cleveragents.services.lease import Watcher
+    from cleveragents.services.landing.lander import Lander
     from cleveragents.services.plans import PlanLifecycleService
     from cleveragents.services.profiles import AutomationProfileService
-    from cleveragents.services.runner import Runner
-    from cleveragents.services.tokens import TokenService
-    from cleveragents.services.workbench import Workbench
+    from cleveragents.services.running.lease import Watcher
+    from cleveragents.services.running.runner import Runner
+    from cleveragents.services.running.workbench import Workbench
+    from cleveragents.services.team.tokens import TokenService
 
 
 def _log_notice(notice: str) -> None:
@@ -51,7 +51,7 @@ class CleverAgents:
 
     def run(self, plan_id: str, watcher: "Watcher | None" = None) -> Plan:
         """Do the plan's work, up to its next closed gate. If it fails, the plan says why."""
-        from cleveragents.services.lease import Watcher
+        from cleveragents.services.running.lease import Watcher
 
         self.recovery.sweep()
         plan = self.runner.run(plan_id, watcher or Watcher())
@@ -70,7 +70,7 @@ class CleverAgents:
         self.close()
 
     def _post_news(self, transition: Transition) -> None:
-        from cleveragents.services.notifications import post
+        from cleveragents.services.team.notifications import post
 
         post(self.installation, transition)
 
@@ -112,7 +112,7 @@ class CleverAgents:
 
     @cached_property
     def tokens(self) -> "TokenService":
-        from cleveragents.services.tokens import TokenService
+        from cleveragents.services.team.tokens import TokenService
 
         return TokenService(self.installation)
 
@@ -130,19 +130,19 @@ class CleverAgents:
 
     @cached_property
     def workbench(self) -> "Workbench":
-        from cleveragents.services.workbench import Workbench
+        from cleveragents.services.running.workbench import Workbench
 
         return Workbench(self.installation, self.projects)
 
     @cached_property
     def lander(self) -> "Lander":
-        from cleveragents.services.lander import Lander
+        from cleveragents.services.landing.lander import Lander
 
         parts = (self.projects, self.gatekeeper, self.workbench)
         return Lander(self.store, self.ledger, *parts, self.recovery.sweep, self.dispatch.requeue)
 
     @cached_property
     def runner(self) -> "Runner":
-        from cleveragents.services.runner import Runner
+        from cleveragents.services.running.runner import Runner
 
         return Runner(self.store, self.ledger, self.gatekeeper, self.workbench, self.lander)

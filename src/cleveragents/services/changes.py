@@ -8,8 +8,8 @@ from cleveragents.domain.change import Change, FileChange, Hunk, path_text
 from cleveragents.domain.errors import NotFoundError, PlanError, UsageError
 from cleveragents.domain.plan import Plan, Selection
 from cleveragents.domain.project import Destination
+from cleveragents.services.landing.selection import selected
 from cleveragents.services.projects import ProjectService
-from cleveragents.services.selection import selected
 from cleveragents.store.store import Store
 from cleveragents.workspace import blobs, patch
 

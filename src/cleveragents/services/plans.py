@@ -26,8 +26,8 @@ from cleveragents.services.drafting import (
     require_text,
     with_limits,
 )
-from cleveragents.services.lease import Watcher
 from cleveragents.services.profiles import Layer
+from cleveragents.services.running.lease import Watcher
 
 if TYPE_CHECKING:
     from cleveragents.services.app import CleverAgents
@@ -130,7 +130,7 @@ class PlanLifecycleService:
         `only` holds paths or folders from the top of the project, and `hunks` the numbers of the
         hunks to take from a file. A plan that workers run is returned queued.
         """
-        from cleveragents.services.selection import as_typed
+        from cleveragents.services.landing.selection import as_typed
 
         selection = Selection(
             convert(to, Destination, "to") if to else None,

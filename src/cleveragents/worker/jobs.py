@@ -11,7 +11,7 @@ import psycopg
 from procrastinate.connector import Notify
 from procrastinate.exceptions import ConnectorException
 
-from cleveragents.services.logs import log
+from cleveragents.services.team.logs import log
 from cleveragents.store.queue import TASK
 
 RETRY_SECONDS = 1

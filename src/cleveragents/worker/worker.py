@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from cleveragents.domain.errors import CleverAgentsError, DisconnectedError, UsageError
 from cleveragents.services.app import CleverAgents
-from cleveragents.services.courier import Courier
-from cleveragents.services.lease import Watcher
 from cleveragents.services.ledger import LostPlanError
-from cleveragents.services.logs import log
+from cleveragents.services.running.lease import Watcher
+from cleveragents.services.team.courier import Courier
+from cleveragents.services.team.logs import log
 from cleveragents.store.queue import ANYWHERE
 from cleveragents.worker.patrol import Patrol
 

@@ -141,7 +141,7 @@ def deny(call: Invocation, words: tuple[str, ...], digest: str | None, detach: b
 def from_top(plan: "Plan", paths: tuple[str, ...]) -> tuple[str, ...]:
     """Paths typed in the current folder, or copied from `show`, as the change names them."""
     from cleveragents.domain.change import is_within, path_text
-    from cleveragents.services.selection import as_typed
+    from cleveragents.services.landing.selection import as_typed
 
     def in_change(name: str) -> bool:
         return any(is_within(path, name) for path in plan.files)

@@ -43,7 +43,7 @@ def worker(
     On SIGTERM it takes no more work, and exits when the phases in hand have ended.
     """
     from cleveragents.services.app import CleverAgents
-    from cleveragents.services.logs import log_to_stderr, log_transition
+    from cleveragents.services.team.logs import log_to_stderr, log_transition
     from cleveragents.worker.worker import Worker
 
     log_to_stderr(as_json=as_json)
@@ -53,7 +53,7 @@ def worker(
         if metrics_port:
             from prometheus_client import start_http_server
 
-            from cleveragents.services.metrics import measure
+            from cleveragents.services.team.metrics import measure
 
             try:
                 start_http_server(metrics_port, metrics_host, measure(app.store, app.ledger))
@@ -73,7 +73,7 @@ def move_database(call: Invocation) -> None:
     CLEVERAGENTS_DATABASE_URL names the new database, which must be empty.
     """
     from cleveragents.config.settings import Settings
-    from cleveragents.services import moving
+    from cleveragents.services.team import moving
 
     rows = moving.move_database(Settings())
     call.done(

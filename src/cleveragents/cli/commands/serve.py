@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 def serve(call: Invocation, json_logs: bool, **options: Any) -> None:
     """Serve the review page and the API, and run queued plans."""
     from cleveragents.server import serving
-    from cleveragents.services import logs
+    from cleveragents.services.team import logs
 
     if json_logs:
         logs.log_to_stderr(as_json=True)

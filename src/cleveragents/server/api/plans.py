@@ -12,7 +12,7 @@ from cleveragents.domain.plan import Selection
 from cleveragents.domain.view import PlanView, view
 from cleveragents.server.api import bodies
 from cleveragents.server.callers import CallersDesk
-from cleveragents.services.inbox import Tray, page
+from cleveragents.services.team.inbox import Tray, page
 
 PLAN = "/plans/{plan_id:str}"
 read = partial(get, sync_to_thread=True, tags=["plans"])

@@ -16,8 +16,8 @@ from cleveragents.server.callers import PUBLIC, CallersDesk
 from cleveragents.server.pages import diff
 from cleveragents.server.pages.choices import choices
 from cleveragents.server.pages.rendering import Html, render
-from cleveragents.services.desk import Desk
-from cleveragents.services.inbox import Tray, page
+from cleveragents.services.team.desk import Desk
+from cleveragents.services.team.inbox import Tray, page
 
 page_at = partial(get, sync_to_thread=True, media_type="text/html")
 

@@ -13,8 +13,8 @@ from cleveragents.sandbox.layout import Access, Layout
 from cleveragents.sandbox.process import Outcome
 from cleveragents.sandbox.sandbox import Sandbox, sandbox_problem
 from cleveragents.services.installation import Installation
-from cleveragents.services.lease import Lease
 from cleveragents.services.projects import ProjectService
+from cleveragents.services.running.lease import Lease
 from cleveragents.workspace.merge import merge_into
 from cleveragents.workspace.pool import Need, Pool
 from cleveragents.workspace.workspace import Workspace

@@ -6,8 +6,8 @@ from cleveragents.domain.agent import Spend
 from cleveragents.domain.event import RUNNER, Event, EventKind
 from cleveragents.domain.gate import Reply, Step
 from cleveragents.services.gatekeeper import Gatekeeper
-from cleveragents.services.lease import Lease
 from cleveragents.services.ledger import Transition
+from cleveragents.services.running.lease import Lease
 from cleveragents.store.store import Store
 
 AGENT = "agent"

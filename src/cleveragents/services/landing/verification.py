@@ -8,8 +8,8 @@ from cleveragents.domain.errors import PlanError
 from cleveragents.domain.event import RUNNER, Event, EventKind
 from cleveragents.domain.plan import Fault, Landing
 from cleveragents.sandbox import process
-from cleveragents.services.lease import Lease
-from cleveragents.services.workbench import Workbench
+from cleveragents.services.running.lease import Lease
+from cleveragents.services.running.workbench import Workbench
 from cleveragents.workspace import git
 from cleveragents.workspace.files import Versions
 

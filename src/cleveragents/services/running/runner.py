@@ -14,13 +14,13 @@ from cleveragents.domain.errors import CleverAgentsError, DisconnectedError, Pla
 from cleveragents.domain.moves import work
 from cleveragents.domain.plan import Phase, Plan
 from cleveragents.domain.profile import Gate
-from cleveragents.services.execution import Execution
 from cleveragents.services.gatekeeper import Gatekeeper
-from cleveragents.services.lander import Lander
-from cleveragents.services.lease import Lease, Leases, Watcher, fault_of
+from cleveragents.services.landing.lander import Lander
 from cleveragents.services.ledger import Ledger, LostPlanError
-from cleveragents.services.supervisor import PlanSupervisor
-from cleveragents.services.workbench import Workbench
+from cleveragents.services.running.execution import Execution
+from cleveragents.services.running.lease import Lease, Leases, Watcher, fault_of
+from cleveragents.services.running.supervisor import PlanSupervisor
+from cleveragents.services.running.workbench import Workbench
 from cleveragents.store.store import Store
 from cleveragents.workspace import files
 from cleveragents.workspace.workspace import Workspace

@@ -2,8 +2,8 @@
 
 from cleveragents.domain.moves import interruption
 from cleveragents.domain.plan import Phase, Plan
-from cleveragents.services.heartbeat import Heartbeat
 from cleveragents.services.ledger import Ledger, Transition
+from cleveragents.services.team.heartbeat import Heartbeat
 from cleveragents.store.store import Store
 
 

@@ -20,14 +20,14 @@ from cleveragents.domain.moves import landing as moves
 from cleveragents.domain.plan import Fault, Landing, Plan, Selection
 from cleveragents.domain.profile import Gate
 from cleveragents.domain.project import Destination
-from cleveragents.services import pushing, verification
 from cleveragents.services.gatekeeper import Gatekeeper
-from cleveragents.services.lease import Lease, Leases, Watcher, fault_of
+from cleveragents.services.landing import pushing, verification
+from cleveragents.services.landing.routes import ROUTES, ToFiles
+from cleveragents.services.landing.selection import selected
 from cleveragents.services.ledger import Ledger, LostPlanError, Transition
 from cleveragents.services.projects import ProjectService
-from cleveragents.services.routes import ROUTES, ToFiles
-from cleveragents.services.selection import selected
-from cleveragents.services.workbench import Workbench
+from cleveragents.services.running.lease import Lease, Leases, Watcher, fault_of
+from cleveragents.services.running.workbench import Workbench
 from cleveragents.store.store import Store
 from cleveragents.workspace.checkout import Checkout
 from cleveragents.workspace.clone import Clone

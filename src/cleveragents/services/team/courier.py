@@ -8,8 +8,8 @@ from typing import Self
 from msgspec.structs import replace
 
 from cleveragents.domain.news import News
-from cleveragents.services.channels import TIMEOUT_SECONDS, DeliveryError, sender
 from cleveragents.services.installation import Installation
+from cleveragents.services.team.channels import TIMEOUT_SECONDS, DeliveryError, sender
 from cleveragents.store.outbox import Delivery, OutboxTable
 
 POLL_SECONDS = 0.5

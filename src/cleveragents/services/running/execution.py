@@ -13,9 +13,9 @@ from cleveragents.domain.moves import work
 from cleveragents.domain.plan import Fault, Plan, Proposal
 from cleveragents.domain.profile import Gate
 from cleveragents.services.gatekeeper import Gatekeeper
-from cleveragents.services.lease import Lease
 from cleveragents.services.ledger import Transition
-from cleveragents.services.workbench import Workbench
+from cleveragents.services.running.lease import Lease
+from cleveragents.services.running.workbench import Workbench
 from cleveragents.store.store import Store
 from cleveragents.workspace.patch import summarize
 from cleveragents.workspace.workspace import Capture, Workspace

@@ -15,7 +15,7 @@ from cleveragents.domain.change import Change
 from cleveragents.domain.errors import GitError, PlanError
 from cleveragents.domain.plan import Landing, Plan
 from cleveragents.domain.project import Destination
-from cleveragents.services.routes import Intend, Settled, ToFiles, commit_message
+from cleveragents.services.landing.routes import Intend, Settled, ToFiles, commit_message
 from cleveragents.workspace import commits
 from cleveragents.workspace.clone import Clone
 from cleveragents.workspace.files import Versions

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from cleveragents.domain.agent import AgentKind
 from cleveragents.domain.errors import CleverAgentsError, StorageError
 from cleveragents.domain.plan import Fault, Phase, Plan
-from cleveragents.services.dispatch import Dispatch
 from cleveragents.services.installation import Installation
 from cleveragents.services.ledger import Ledger, LostPlanError
+from cleveragents.services.team.dispatch import Dispatch
 
 if TYPE_CHECKING:
-    from cleveragents.services.lander import Lander
+    from cleveragents.services.landing.lander import Lander
 
 
 class Recovery:

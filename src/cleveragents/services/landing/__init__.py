@@ -1,0 +1,1 @@
+"""Apply and Revert, to files, a commit, a branch or a remote."""

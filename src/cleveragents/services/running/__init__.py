@@ -1,0 +1,1 @@
+"""Running a phase: who holds the plan, where its agent works, and what if its runner dies."""

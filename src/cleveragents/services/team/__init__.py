@@ -1,0 +1,1 @@
+"""What a server and its workers add: callers, notifications, the queue and its health."""
