@@ -91,7 +91,7 @@ def own_agent(scene: Scene) -> None:
     plans.resolve_automation_level()
     app.profiles.resolve_legacy_level("full_automation")
     app.config.proposed_checks(done.project)
-    app.tokens.signed_in("nobody")
+    app.tokens.holder("nobody")
 
 
 def served_plan(scene: Scene) -> None:

@@ -4,7 +4,6 @@ import pytest
 
 from cleveragents.domain.access import Role
 from cleveragents.domain.errors import UsageError
-from cleveragents.server.callers import PROOF_HEADER
 from tests.server.served import Client
 from tests.support import USAGE
 
@@ -12,10 +11,9 @@ AGENTS = "core: {automation_profile: review}\nagents: {tidy: {command: echo new 
 
 
 def signed_in(server, secret):
-    """A client that holds the cookie, and the header that proves it to be the same browser."""
-    browser = server.enter_context(Client(server.url))
-    proof = browser.post("/sign-in", json={"secret": secret}).json()["proof"]
-    return browser, {PROOF_HEADER: proof}
+    """A client that holds what a browser keeps once it has signed in."""
+    reply = server.nobody.post("/sign-in", json={"secret": secret})
+    return server.enter_context(Client(server.url, reply.json()["secret"]))
 
 
 def test_every_operation_needs_a_token_and_a_viewer_changes_nothing(server):
@@ -124,18 +122,18 @@ def test_a_profile_can_want_two_approvers_besides_the_author(server, repo):
     lead.until(plan, processing_state="applied")
 
 
-def test_a_cookie_alone_changes_nothing(server):
-    plan = server.admin.propose()
-    browser, proof = signed_in(server, server.approver.token)
+def test_another_origin_changes_nothing(server):
+    plan, browser = server.admin.propose(), signed_in(server, server.approver.token)
     pause = f"/api/plans/{plan['id']}/pause"
-    (cookie,) = browser.cookies.values()
-    assert browser.get("/").status_code == 200
-    for headers in ({}, {PROOF_HEADER: cookie}):
-        assert browser.post(pause, headers=headers).status_code == 401
     for origin in ("http://elsewhere.invalid", "http://127.0.0.1:1", "null"):
-        assert browser.post(pause, headers=proof | {"Origin": origin}).status_code == 403
+        assert browser.post(pause, headers={"Origin": origin}).status_code == 403
     assert not browser.read(plan)["paused"]
-    assert browser.post(pause, headers=proof | {"Origin": server.url}).json()["paused"]
+    assert browser.post(pause, headers={"Origin": server.url}).json()["paused"]
+
+
+def test_a_sign_in_cannot_renew_itself(server):
+    browser = signed_in(server, server.viewer.token)
+    assert browser.post("/sign-in", json={"secret": browser.token}).status_code == 401
 
 
 def test_a_foreign_host_is_turned_away(server):
@@ -144,19 +142,19 @@ def test_a_foreign_host_is_turned_away(server):
     assert server.admin.get("/api/plans", headers={"Host": "localhost:1"}).status_code == 200
 
 
-def test_behind_a_proxy_the_named_site_is_served_and_its_cookie_is_secure(serve, cli):
+def test_behind_a_proxy_the_named_site_is_served(serve, cli):
     assert "no path" in cli("serve", "--url", "https://inbox.invalid/path", code=USAGE).err
     served = serve("--url", "https://inbox.invalid")
     site, _, key = served.announced["sign_in"].partition("/sign-in#")
     with Client(served.url) as proxy:
         headers = {"Host": "inbox.invalid", "Origin": site}
         reply = proxy.post("/sign-in", json={"secret": key}, headers=headers)
-    assert {"Secure", "HttpOnly", "SameSite=lax"} <= set(reply.headers["set-cookie"].split("; "))
+    assert reply.status_code == 200
 
 
 def test_revoking_ends_a_token_and_its_sign_ins(server, app):
-    browser, _ = signed_in(server, server.approver.token)
-    owner, _ = signed_in(server, app.tokens.owner_key)
+    browser = signed_in(server, server.approver.token)
+    owner = signed_in(server, app.tokens.owner_key)
     assert owner.get("/api/me").json() == {"name": "tester", "role": "admin"}
     for name in ("lead", "tester"):
         app.tokens.revoke(name)
@@ -166,10 +164,8 @@ def test_revoking_ends_a_token_and_its_sign_ins(server, app):
 
 
 def test_signing_out_ends_the_sign_in_on_the_server(server):
-    browser, proof = signed_in(server, server.viewer.token)
-    kept = dict(browser.cookies)
-    browser.post("/sign-out", headers=proof)
-    browser.cookies.update(kept)
+    browser = signed_in(server, server.viewer.token)
+    browser.post("/sign-out")
     assert browser.get("/api/me").status_code == 401
 
 

@@ -30,9 +30,14 @@ def page(browser, server):
         page.on("console", lambda line: "Content Security" in line.text and slips.append(line.text))
         page.on("request", lambda sent: sent.url.startswith(server.url) or slips.append(sent.url))
         page.goto(server.link)
-        page.wait_for_url("/")
+        expect(page.locator("h1")).to_have_text("Inbox")
         yield page
     assert slips == []
+
+
+def visit(page, path):
+    page.goto(path)
+    expect(page.locator("main")).to_be_visible()
 
 
 def button(page, name):
@@ -68,6 +73,19 @@ def test_a_plan_is_started_taken_through_both_gates_in_part_and_reverted(page, r
     assert repo.read("note.txt") == "old\n"
 
 
+def test_a_browser_keeps_no_cookie_for_another_port_to_receive(page):
+    assert page.context.cookies() == []
+
+
+def test_the_patch_is_downloaded_whole(page, server):
+    plan = server.admin.propose("printf '\\377\\n' > note.txt")
+    visit(page, f"/plans/{plan['id']}")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download patch").click()
+    assert download.value.suggested_filename == f"{plan['id']}.patch"
+    assert b"+\xff\n" in download.value.path().read_bytes()
+
+
 def redo(server, repo, plan):
     """Someone else has the work done again, and it comes out differently."""
     repo.write("poem.txt", "another poem\n")
@@ -77,7 +95,7 @@ def redo(server, repo, plan):
 
 def test_an_open_page_is_never_given_a_new_change(page, server, repo):
     plan = server.admin.propose("head -1 poem.txt > note.txt")
-    page.goto(f"/plans/{plan['id']}")
+    visit(page, f"/plans/{plan['id']}")
     expect(page.locator(".diff .added")).to_have_text("verse 1")
     redo(server, repo, plan)
     expect(page.get_by_role("alert")).to_contain_text("has moved on")
@@ -92,7 +110,7 @@ def test_an_open_page_is_never_given_a_new_change(page, server, repo):
 def test_a_page_that_missed_the_news_cannot_approve(page, server, repo):
     plan = server.admin.propose("head -1 poem.txt > note.txt")
     page.route("**/api/events*", lambda route: None)
-    page.goto(f"/plans/{plan['id']}")
+    visit(page, f"/plans/{plan['id']}")
     redo(server, repo, plan)
     button(page, "Approve and apply").click()
     expect(page.locator("#toast")).to_contain_text("Your answer was not used")
@@ -106,7 +124,7 @@ def test_html_stays_text_everywhere_at_a_phones_width(page, server):
     plan = server.admin.propose(f"echo {content} > {name}; touch b", task=HTML, checks=[check])
     page.set_viewport_size({"width": 360, "height": 740})
     for path in ("/", "/new", "/profiles", f"/plans/{plan['id']}"):
-        page.goto(path)
+        visit(page, path)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
     expect(page.locator("h1")).to_contain_text(HTML)
     expect(page.locator("#file-0 .path")).to_have_text('"><img src=x>\\r.html')
@@ -127,7 +145,7 @@ def test_the_keyboard_goes_from_a_live_inbox_to_an_approval(page, server, repo):
     expect(page.locator(".row")).to_contain_text("waiting: change")
     for key in ("j", "Enter"):
         page.keyboard.press(key)
-    page.wait_for_url(f"/plans/{plan['id']}")
+    expect(page.locator("#question")).to_be_visible()
     for key in "jxa":
         page.keyboard.press(key)
     expect(button(page, "Approve and apply")).to_be_focused()
@@ -139,7 +157,7 @@ def test_the_keyboard_goes_from_a_live_inbox_to_an_approval(page, server, repo):
 def test_a_plan_is_paused_resumed_given_a_profile_revised_and_rejected(page, server, configure):
     configure("""agents: {echo: {command: 'echo "$CLEVERAGENTS_TASK" > note.txt'}}""")
     plan = server.admin.propose(None, agent="echo")
-    page.goto(f"/plans/{plan['id']}")
+    visit(page, f"/plans/{plan['id']}")
     page.keyboard.press("p")
     button(page, "Resume").click()
     expect(page.locator(".timeline .resumed")).to_be_visible()
@@ -160,7 +178,7 @@ def test_a_plan_is_paused_resumed_given_a_profile_revised_and_rejected(page, ser
 
 def test_an_admin_edits_a_command_and_lands_it_over_its_failed_check(page, server, repo):
     plan = server.admin.start("true", "manual", checks=["echo Not good; false"])
-    page.goto(f"/plans/{server.admin.until(plan, waiting_on='create_tool')['id']}")
+    visit(page, f"/plans/{server.admin.until(plan, waiting_on='create_tool')['id']}")
     page.get_by_label("More").click()
     button(page, "Edit the strategy").click()
     page.get_by_role("textbox").fill("echo edited > note.txt")
@@ -179,7 +197,7 @@ def test_an_admin_edits_a_command_and_lands_it_over_its_failed_check(page, serve
 
 def test_a_large_change_loads_each_diff_as_it_is_opened(page, server):
     plan = server.admin.propose("for n in $(seq 100 299); do echo line $n > $n.txt; done")
-    page.goto(f"/plans/{plan['id']}")
+    visit(page, f"/plans/{plan['id']}")
     expect(page.locator(".files li")).to_have_count(200)
     expect(page.locator("#file-199 .diff")).to_have_count(0)
     page.get_by_role("link", name="299.txt").click()
@@ -188,7 +206,7 @@ def test_a_large_change_loads_each_diff_as_it_is_opened(page, server):
 
 
 def test_a_custom_profile_is_made_edited_and_deleted(page, app):
-    page.goto("/profiles")
+    visit(page, "/profiles")
     expect(page.locator("tbody tr")).to_have_count(8)
     button(page, "Copy review").click()
     page.get_by_role("textbox", name="Name").fill("no namespace")
@@ -212,7 +230,7 @@ def test_a_link_to_a_plan_leads_there_after_signing_in_and_a_viewer_has_no_butto
     page.get_by_label("Signed in as tester").click()
     button(page, "Sign out").click()
     page.wait_for_url("/sign-in")
-    page.goto(f"/plans/{plan['id']}")
+    visit(page, f"/plans/{plan['id']}")
     page.get_by_label("Token").fill(server.viewer.token)
     button(page, "Sign in").click()
     expect(page.locator("#question")).to_contain_text("Apply this change?")

@@ -29,11 +29,6 @@ class Site(msgspec.Struct, frozen=True):
     url: str
     port: int
 
-    @property
-    def cookie(self) -> str:
-        """Cookies ignore ports, so two servers on one host need two names."""
-        return f"cleveragents-{self.port}"
-
     def refusal(self, method: str, headers: Headers) -> tuple[int, Problem] | None:
         """Why a request is turned away before anyone asks who sent it."""
         host, origin = headers.get("host", ""), headers.get("origin")

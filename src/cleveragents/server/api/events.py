@@ -18,8 +18,6 @@ POLL_SECONDS = 0.2
 KEEP_ALIVE_SECONDS = 15
 MOST_PER_POLL = 500
 LAST_ID = 2**63 - 1
-# On PostgreSQL an event can be committed before one with a lower id, which gets this long to show.
-GAP_SECONDS = 3
 
 
 @get("/plans/{plan_id:str}/events", sync_to_thread=True, tags=["events"])
@@ -63,15 +61,10 @@ async def _stream(
 
 
 def _following(request: AnyRequest, after: int) -> list[Event] | None:
-    """The events after that id, up to any fresh gap. None ends the stream."""
+    """The events after that id. None ends the stream."""
     if request.app.state.stopping.is_set() or identify(request) is None:
         return None
-    events = app_of(request).store.events.since(after, MOST_PER_POLL)
-    for position, event in enumerate(events):
-        if event.id != after + 1 and abs(time.time() - event.at) < GAP_SECONDS:
-            return events[:position]
-        after = event.id
-    return events
+    return app_of(request).store.events.since(after, MOST_PER_POLL)
 
 
 ROUTES = [list_events, stream_events]

@@ -24,7 +24,7 @@ def render(template: str, status: int = 200, **values: Any) -> Html:
 
 
 def refusal(status: int, problem: Problem, headers: Mapping[str, str]) -> Html:
-    """An error as a page. Without a caller it is the sign-in form, which then leads back here."""
+    """An error as a page. Without a caller it is the sign-in form, which fetches the real one."""
     page = render("sign-in.html" if status == 401 else "problem.html", status, problem=problem)
     page.headers.update(headers)
     return page

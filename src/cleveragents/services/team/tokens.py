@@ -54,23 +54,26 @@ class TokenService:
             raise unknown_name("token", name, (token.name for token in self.list()))
 
     def holder(self, secret: str) -> Caller | None:
-        return self._tokens.holder(_digest(secret))
+        """Whom the secret of a token or of a sign-in stands for."""
+        digest = _digest(secret)
+        return self._tokens.holder(digest) or self._sign_ins.holder(digest, time.time())
 
-    def sign_in(self, secret: str, session: str) -> Caller | None:
-        """Let `session` stand for the holder of a token or of the owner's key."""
-        is_owner = secrets.compare_digest(_digest(secret), _digest(self.owner_key))
-        caller = Caller(self._installation.person, Role.ADMIN) if is_owner else self.holder(secret)
-        if caller:
-            now, token = time.time(), None if is_owner else _digest(secret)
-            self._sign_ins.delete_expired(now)
-            self._sign_ins.add(_digest(session), caller, token, now + SIGN_IN_SECONDS)
-        return caller
+    def sign_in(self, shown: str) -> str | None:
+        """A new secret for the holder of a token or of the owner's key. A sign-in earns none."""
+        token = _digest(shown)
+        is_owner = secrets.compare_digest(token, _digest(self.owner_key))
+        owner = Caller(self._installation.person, Role.ADMIN)
+        if not (caller := owner if is_owner else self._tokens.holder(token)):
+            return None
+        now, secret = time.time(), secrets.token_urlsafe()
+        self._sign_ins.delete_expired(now)
+        self._sign_ins.add(
+            _digest(secret), caller, None if is_owner else token, now + SIGN_IN_SECONDS
+        )
+        return secret
 
-    def signed_in(self, session: str) -> Caller | None:
-        return self._sign_ins.holder(_digest(session), time.time())
-
-    def sign_out(self, session: str) -> None:
-        self._sign_ins.delete(_digest(session))
+    def sign_out(self, secret: str) -> None:
+        self._sign_ins.delete(_digest(secret))
 
 
 def _digest(secret: str) -> str:

@@ -1,5 +1,7 @@
 // A plan's files: the rest of the list, each diff once it is open and near, and the choice of them.
 
+import { request } from "./sign-in.js";
+
 const nearby = new IntersectionObserver(
   (entries) => entries.filter((entry) => entry.isIntersecting).forEach(({ target }) => load(target)),
   { rootMargin: "800px" },
@@ -13,8 +15,13 @@ export function watchChange() {
     if (target.id === "pick-all") boxes().forEach((box) => (box.checked = target.checked));
     if (target.closest(".change")) showChoice();
   });
-  document.addEventListener("click", ({ target }) => {
+  document.addEventListener("click", (event) => {
+    const { target } = event;
     if (target.matches(".files a")) document.querySelector(target.hash).open = true;
+    if (target.matches("a[download]")) {
+      event.preventDefault();
+      download(target);
+    }
   });
   adopt();
 }
@@ -56,17 +63,30 @@ async function load(patch) {
   patch.replaceChildren(await fragment(`${change.dataset.files}/${file.dataset.position}`));
 }
 
+async function download({ href, download }) {
+  try {
+    const copy = URL.createObjectURL(await (await read(href)).blob());
+    Object.assign(document.createElement("a"), { href: copy, download }).click();
+  } catch (error) {
+    Object.assign(document.getElementById("toast"), { textContent: error.message, hidden: false });
+  }
+}
+
 async function fragment(url) {
   const template = document.createElement("template");
   try {
-    const reply = await fetch(url);
-    if (!reply.ok) throw new Error((await reply.json()).error);
-    template.innerHTML = await reply.text();
+    template.innerHTML = await (await read(url)).text();
   } catch (error) {
     const textContent = `This part could not be loaded. ${error.message} Reload the page.`;
     template.content.append(Object.assign(document.createElement("p"), { className: "notice bad", textContent }));
   }
   return template.content;
+}
+
+async function read(url) {
+  const reply = await request(url);
+  if (!reply.ok) throw new Error((await reply.json()).error);
+  return reply;
 }
 
 function showChoice() {

@@ -1,8 +1,7 @@
 // Forms name an API call in `data-api`, and are sent to it as JSON.
 
 import { chosenPaths } from "./change.js";
-
-const PROOF = "proof";
+import { keepSecret, request } from "./sign-in.js";
 
 export function watchForms() {
   document.addEventListener("submit", (event) => {
@@ -25,7 +24,6 @@ export function watchForms() {
     }
     if (target.matches("[data-shows]")) showFieldsFor(target);
   });
-  addEventListener("pageshow", () => document.querySelectorAll("[data-shows]").forEach(showFieldsFor));
   addEventListener("hashchange", followSignInLink);
   followSignInLink();
 }
@@ -63,11 +61,8 @@ async function send(form) {
 
 async function call(api, body) {
   const [method, path] = api.split(" ");
-  const headers = {
-    "Content-Type": "application/json",
-    "CleverAgents-Proof": localStorage.getItem(PROOF) ?? "",
-  };
-  const reply = await fetch(path, { method, headers, body: JSON.stringify(body) }).catch(() => {
+  const headers = { "Content-Type": "application/json" };
+  const reply = await request(path, { method, headers, body: JSON.stringify(body) }).catch(() => {
     throw new Error("The server cannot be reached.");
   });
   const result = await reply.json().catch(() => ({}));
@@ -80,7 +75,7 @@ async function call(api, body) {
 
 function conclude(form, body, result) {
   const { then } = form.dataset;
-  if (PROOF in result) localStorage.setItem(PROOF, result.proof);
+  if ("secret" in result) keepSecret(result.secret);
   form.closest("dialog")?.close();
   if (then === "here") location.reload();
   else if (then) location.assign(then === "plan" ? `/plans/${result.id}` : then);

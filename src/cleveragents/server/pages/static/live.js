@@ -1,22 +1,26 @@
 // Keeps a page current by fetching it again and replacing the `data-live` parts that differ.
 // A page that shows a question is never given another: it says that it is stale.
 
+import { pageOf, request } from "./sign-in.js";
+
 const BETWEEN_MS = 200;
 const RUNNING_MS = 1000;
 const IDLE_MS = 30_000;
+const RECONNECT_MS = 1000;
 // Longer than a double click, so that one cannot approve the next gate too.
 const ARMING_MS = 800;
 
-const main = document.querySelector("main");
 // A part that holds a person's choices names its version, so that it is replaced only with that.
 const version = (part) => part.dataset.live || part.outerHTML;
-const served = new Map([...main.querySelectorAll("[data-live]")].map((part) => [part.id, version(part)]));
-let shownDigest = main.dataset.digest;
+const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
 let moves = 0;
-let stream, timer, fetching, wanted;
+let main, served, shownDigest, listening, timer, fetching, wanted;
 
 export function watchPlans() {
+  main = document.querySelector("main");
   if (!main.dataset.events) return;
+  served = new Map([...main.querySelectorAll("[data-live]")].map((part) => [part.id, version(part)]));
+  shownDigest = main.dataset.digest;
   document.addEventListener("visibilitychange", listen);
   document.addEventListener("refused", refresh);
   document.addEventListener("close", refresh, true);
@@ -30,11 +34,20 @@ export function watchPlans() {
 }
 
 // A browser allows six connections to a host, so a hidden tab gives up its own.
-function listen() {
-  stream?.close();
-  if (document.hidden) return;
-  stream = new EventSource(main.dataset.events);
-  stream.onopen = stream.onmessage = stream.onerror = refresh;
+async function listen() {
+  listening?.abort();
+  const { signal } = (listening = new AbortController());
+  while (!document.hidden && !signal.aborted) {
+    await follow(signal).catch(() => {});
+    if (!signal.aborted) refresh();
+    await pause(RECONNECT_MS);
+  }
+}
+
+// Whatever the event stream sends is only a cue to look again.
+async function follow(signal) {
+  const stream = (await request(main.dataset.events, { signal })).body.getReader();
+  while (!(await stream.read()).done) refresh();
 }
 
 async function refresh() {
@@ -49,7 +62,7 @@ async function refresh() {
     document.getElementById("offline").hidden = Boolean(page);
     // A page that raced the person's own move would look like someone else's.
     if (page && moves === movesBefore && !document.querySelector("[aria-busy]")) show(page);
-    await new Promise((resume) => setTimeout(resume, BETWEEN_MS));
+    await pause(BETWEEN_MS);
   }
   fetching = false;
   timer = setTimeout(refresh, "running" in main.dataset && !document.hidden ? RUNNING_MS : IDLE_MS);
@@ -57,9 +70,9 @@ async function refresh() {
 
 async function latest() {
   try {
-    const reply = await fetch(location.href);
+    const reply = await request(location.href);
     if (reply.status === 401) location.reload();
-    return reply.ok && new DOMParser().parseFromString(await reply.text(), "text/html");
+    return reply.ok && (await pageOf(reply));
   } catch {
     return null;
   }
