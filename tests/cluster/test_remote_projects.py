@@ -1,9 +1,12 @@
 """Plans on a git remote, run in this process."""
 
+from contextlib import suppress
+
 import pytest
 
 from cleveragents import PlanError
 from cleveragents.domain.errors import ConflictError, GitError, UsageError
+from cleveragents.services.running.lease import Watcher
 from tests.support import DONE, POEM, USAGE
 
 EDIT = "sed -i 's/^verse 1$/first verse/' poem.txt"
@@ -90,6 +93,34 @@ def test_a_push_that_is_overtaken_starts_again_a_few_times(app, remote, times, s
     assert land(app, plan).processing_state == state
     assert remote.subjects().count("Edit") == (state == "applied")
     assert remote.read("note.txt") == f"{times - 1}\n"
+
+
+def test_recovery_tells_once_of_a_remote_that_stays_unreachable(app, remote, caplog):
+    plan, away = proposed(app), remote.path.with_name("away")
+    overtake(app, remote, 1, lambda _: remote.path.rename(away))
+    with suppress(GitError):
+        app.plans.apply_plan(plan.id)
+        app.runner.run_phase(app.ledger.get(plan.id), Watcher())
+    for _ in range(3):
+        assert app.plans.get_plan(plan.id).is_running
+    assert [event.message for event in app.ledger.events(plan.id)].count("Its runner died") == 1
+    assert caplog.text.count("cannot be put right yet") == 1
+
+    away.rename(remote.path)
+    assert app.plans.get_plan(plan.id).processing_state == "applied"
+    assert remote.subjects().count("Edit") == 1
+
+
+def test_gc_keeps_a_clone_only_for_a_named_project_or_an_open_plan(app, remote):
+    root = app.projects.root(app.projects.get("api"))
+    assert app.housekeeping.collect(30).clones == 0
+    plan = proposed(app)
+    app.projects.remove("api")
+    assert app.housekeeping.collect(30).clones == 0
+    land(app, plan)
+    assert app.housekeeping.collect(30).clones == 1
+    assert not root.parent.exists()
+    assert app.plans.revert_plan(plan.id).processing_state == "reverted"
 
 
 def test_a_commit_taken_off_the_branch_is_not_brought_back(app, remote):

@@ -131,11 +131,22 @@ MALFORMED = [
 ]
 
 
+def test_a_health_probe_may_ask_for_the_headers_alone(server):
+    assert server.nobody.head("/healthz").status_code == 200
+
+
 def test_a_malformed_request_is_refused_with_its_reason(server):
     for content, status, reason in MALFORMED:
         reply = server.admin.post("/api/plans", content=content)
         assert (reply.status_code, reason in reply.text) == (status, True), reply.text
-    for path, status in [("/api/plans/f", 404), ("/api/plans?limit=0", 400), ("/api/%00", 400)]:
+    for path, status in [
+        ("/api/plans/f", 404),
+        ("/api/plans?limit=0", 400),
+        ("/api/plans?state=waiting", 400),
+        ("/api/plans?before=f", 404),
+        ("/api/%00", 400),
+        (f"/static/{'a' * 500}", 404),
+    ]:
         reply = server.admin.get(path)
         assert (reply.status_code, set(reply.json())) == (status, {"error", "hint"})
     assert server.admin.get("/api/plans").json() == {"plans": [], "next": None}

@@ -80,8 +80,9 @@ def listen(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:
+        reason = str(getattr(error, "strerror", error)).partition(" (while")[0]
         raise UsageError(
-            f"Cannot listen on {host}, port {port}: {getattr(error, 'strerror', error)}.",
+            f"Cannot listen on {host}, port {port}: {reason}.",
             hint="Choose another with --port or --host.",
         ) from error
     # Connections inherit this. Without it, a reply's body waits 40 ms behind its headers.

@@ -4,7 +4,7 @@ import logging
 import threading
 from typing import Any
 
-from litestar import Litestar, Response, Router, get
+from litestar import Litestar, Response, Router, get, route
 from litestar.datastructures import State
 from litestar.di import Provide
 from litestar.types import ASGIApp
@@ -18,7 +18,7 @@ from cleveragents.services.app import CleverAgents
 from cleveragents.services.team.metrics import measure
 
 
-@get("/healthz", opt=PUBLIC, sync_to_thread=True)
+@route("/healthz", http_method=["GET", "HEAD"], opt=PUBLIC, sync_to_thread=True)
 def health(request: AnyRequest) -> dict[str, str]:
     app_of(request).store.events.last_id()  # Healthy includes reaching the database.
     return {"status": "ok"}

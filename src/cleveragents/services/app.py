@@ -120,7 +120,7 @@ class CleverAgents:
     def housekeeping(self) -> "Housekeeping":
         from cleveragents.services.housekeeping import Housekeeping
 
-        return Housekeeping(self.store, self.ledger, self.workbench.pool)
+        return Housekeeping(self.store, self.ledger, self.projects, self.workbench.pool)
 
     @cached_property
     def gatekeeper(self) -> "Gatekeeper":

@@ -4,6 +4,7 @@ import time
 from typing import TYPE_CHECKING, NamedTuple
 
 from cleveragents.services.ledger import Ledger
+from cleveragents.services.projects import ProjectService
 from cleveragents.store.plans import Standing
 from cleveragents.store.store import Store
 
@@ -17,22 +18,27 @@ MOST_AT_A_TIME = 5
 
 class Collected(NamedTuple):
     workspaces: int
+    clones: int
     changes: int
 
 
 class Housekeeping:
-    def __init__(self, store: Store, ledger: Ledger, pool: "Pool") -> None:
-        self._store, self._ledger, self._pool = store, ledger, pool
+    def __init__(
+        self, store: Store, ledger: Ledger, projects: ProjectService, pool: "Pool"
+    ) -> None:
+        self._store, self._ledger, self._projects, self._pool = store, ledger, projects, pool
 
     def collect(self, keep_days: float, *, unapplied: bool = False) -> Collected:
-        """Delete idle workspaces, and the stored changes of plans that landed long enough ago.
+        """Delete idle workspaces, unused clones, and the changes of plans that landed long ago.
 
         With `unapplied`, the diffs of cancelled, reverted and partly applied plans go too.
         """
         before = time.time() - keep_days * DAY_SECONDS
         standings = [Standing.FINISHED, *([Standing.SHELVED] if unapplied else [])]
         old = [plan_id for each in standings for plan_id in self._store.plans.oldest(each, before)]
-        collected = Collected(self._pool.trim(keep=0), sum(map(self._forget, old)))
+        workspaces = self._pool.trim(keep=0)  # Before the clones, whose objects they borrow.
+        clones = self._projects.remove_unused_clones()
+        collected = Collected(workspaces, clones, sum(map(self._forget, old)))
         self._store.database.compact()
         return collected
 

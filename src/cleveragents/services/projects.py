@@ -32,6 +32,7 @@ class ProjectService:
     def __init__(self, installation: Installation) -> None:
         self._installation = installation
         self._table = installation.store.projects
+        self._clones = installation.folder / "clones"
 
     def add(self, name: str, path: str | os.PathLike[str], branch: str | None = None) -> Project:
         """Give a name to the checkout at `path`, or to a branch of the git remote there.
@@ -102,10 +103,18 @@ class ProjectService:
 
         return self.clone(project) if project.is_remote else Checkout(self.root(project))
 
+    def remove_unused_clones(self) -> int:
+        """Delete the clones of remotes with neither a name nor an unfinished plan; count them."""
+        from cleveragents.workspace.clone import remove_all_but
+
+        named = {project.key for project in self.list()}
+        unfinished = self._installation.store.plans.open_project_keys()
+        return remove_all_but(self._clones, named | unfinished)
+
     def clone(self, project: Project) -> "Clone":
         from cleveragents.workspace.clone import Clone
 
-        return Clone(self._installation.folder / "clones", project)
+        return Clone(self._clones, project)
 
     @contextmanager
     def current(self, project: Project, commit: str | None = None) -> Iterator[None]:

@@ -85,6 +85,12 @@ class PlanTable(Table):
         sql = "SELECT id, owner FROM plans WHERE standing = ?"
         return [(row[0], row[1]) for row in self._database.rows(sql, [Standing.RUNNING.value])]
 
+    def open_project_keys(self) -> set[str]:
+        """The projects that have an unfinished plan."""
+        marks = ", ".join("?" * len(OPEN))
+        sql = f"SELECT DISTINCT project_key FROM plans WHERE standing IN ({marks})"
+        return {key for (key,) in self._database.rows(sql, [each.value for each in OPEN])}
+
     def runnable_on(self, machine: str | None, before: float, limit: int) -> list[Plan]:
         """The oldest runnable plans of that machine, or of none, untouched since `before`."""
         sql = (

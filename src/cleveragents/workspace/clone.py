@@ -2,8 +2,8 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from cleveragents.domain.project import Project
@@ -24,7 +24,7 @@ class Clone(Checkout):
 
     def __init__(self, clones: Path, project: Project) -> None:
         self.address, self.branch = project.location, project.branch or ""
-        self._folder = clones / hashlib.sha256(project.key.encode()).hexdigest()[:16]
+        self._folder = clones / _folder_name(project.key)
         root = self._folder / "files"
         if not root.exists():
             self._create(root)
@@ -130,3 +130,20 @@ class Clone(Checkout):
                 *("--origin=origin", f"--branch={self.branch}", "--", self.address, str(draft)),
             )
             draft.rename(root)
+
+
+def remove_all_but(clones: Path, project_keys: Iterable[str]) -> int:
+    """Delete the clones of every other project, and return how many went."""
+    kept = set(map(_folder_name, project_keys))
+    unused = [folder for folder in clones.glob("*") if folder.name not in kept]
+    for folder in unused:
+        with suppress(FileNotFoundError), files.locked(folder):
+            # First, so that a deletion that is cut short leaves nothing that passes for a clone.
+            with suppress(FileNotFoundError):
+                (folder / "files").rename(folder / "draft")
+            files.remove(folder)
+    return len(unused)
+
+
+def _folder_name(project_key: str) -> str:
+    return hashlib.sha256(project_key.encode()).hexdigest()[:16]

@@ -146,10 +146,11 @@ def doctor(call: Invocation) -> ExitCode:
 @click.option("--unapplied", is_flag=True, help="Take cancelled, reverted and partial ones too.")
 @invoked
 def gc(call: Invocation, keep_days: int, unapplied: bool) -> None:
-    """Free the disk space of idle workspaces and old changes."""
+    """Free the disk space of idle workspaces, unused clones and old changes."""
     freed = call.app.housekeeping.collect(keep_days, unapplied=unapplied)
     removed = (
-        f"{counted(freed.workspaces, 'idle workspace')} and {counted(freed.changes, 'old change')}"
+        f"{counted(freed.workspaces, 'idle workspace')}, {counted(freed.clones, 'unused clone')} "
+        f"and {counted(freed.changes, 'old change')}"
     )
     call.done(freed._asdict(), f"Removed {removed}.")
 

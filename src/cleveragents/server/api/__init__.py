@@ -6,15 +6,29 @@ from typing import Any
 
 from litestar import Litestar, Router
 from litestar.di import Provide
+from litestar.handlers import BaseRouteHandler
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.spec import Components, SecurityScheme
 from msgspec.json import schema_components
 
+from cleveragents.domain.errors import UsageError
 from cleveragents.server.api import catalog, events, plans
-from cleveragents.server.callers import desk_of
-from cleveragents.server.faults import Problem
+from cleveragents.server.callers import Connection, desk_of
+from cleveragents.server.faults import SEE_SCHEMA, Problem
 
-router = Router("/api", route_handlers=[*plans.ROUTES, *events.ROUTES, *catalog.ROUTES])
+
+async def require_known_query(connection: Connection, handler: BaseRouteHandler) -> None:
+    """A misspelt filter would otherwise list every plan."""
+    for name in connection.query_params:
+        if name not in handler.parsed_fn_signature.parameters:
+            raise UsageError(f"The query has an unknown parameter {name!r}.", hint=SEE_SCHEMA)
+
+
+router = Router(
+    "/api",
+    route_handlers=[*plans.ROUTES, *events.ROUTES, *catalog.ROUTES],
+    guards=[require_known_query],
+)
 
 
 @cache

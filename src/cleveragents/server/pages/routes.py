@@ -1,13 +1,14 @@
 """What each page reads."""
 
+import mimetypes
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from litestar import get
+from litestar import Response, get
 from litestar.datastructures import CacheControlHeader
+from litestar.exceptions import NotFoundException
 from litestar.params import FromPath, FromQuery
-from litestar.static_files import create_static_files_router
 
 from cleveragents.domain.errors import CleverAgentsError, StaleError
 from cleveragents.domain.plan import Plan
@@ -26,6 +27,7 @@ TRAY_ROWS = 50
 # The page fetches the rest, so that its first paint does not wait on the size of the change.
 FIRST_FILES = 8
 LATEST_EVENTS = 40
+STATIC = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
 
 
 @page_at("/")
@@ -103,6 +105,13 @@ def sign_in_form() -> Html:
     return render("sign-in.html")
 
 
+@page_at("/static/{name:str}", opt=PUBLIC, cache_control=CacheControlHeader(max_age=300))
+def static(name: FromPath[str]) -> Response[bytes]:
+    if name not in STATIC:
+        raise NotFoundException
+    return Response(STATIC[name].read_bytes(), media_type=mimetypes.guess_type(name)[0])
+
+
 def _on_offer(desk: Desk, project: Project | None) -> dict[str, Any]:
     """A fault in one project's files is shown beside the choice of project, not in its place."""
     try:
@@ -119,10 +128,4 @@ def _with_change(desk: Desk, plan_id: str, digest: str) -> Plan:
     return plan
 
 
-static = create_static_files_router(
-    "/static",
-    [Path(__file__).parent / "static"],
-    opt=PUBLIC,
-    cache_control=CacheControlHeader(max_age=300),
-)
 ROUTES = [inbox, plan_page, later_files, file_diff, new_plan, profiles, sign_in_form, static]

@@ -15,7 +15,6 @@ from cleveragents.domain.errors import (
     listed,
 )
 from cleveragents.domain.event import RUNNER, Event, EventKind
-from cleveragents.domain.moves import Move, move
 from cleveragents.domain.moves import landing as moves
 from cleveragents.domain.plan import Fault, Landing, Plan, Selection
 from cleveragents.domain.profile import Gate
@@ -34,6 +33,7 @@ from cleveragents.workspace.clone import Clone
 
 INTERRUPTED = Fault("The process was killed while it was writing.")
 NOT_BEGUN = Fault("The process was killed before it wrote anything.")
+DIED = Event(EventKind.NOTICE, RUNNER, "Its runner died")
 
 
 class Lander:
@@ -71,16 +71,19 @@ class Lander:
     def recover(self, plan: Plan) -> Plan:
         """Finish or undo what a dead owner was doing, touching only paths that hold its bytes."""
 
-        def adopt(current: Plan, owner: str) -> Move:
-            if current.owner != plan.owner:
+        def adopt(transition: Transition, owner: str) -> None:
+            if transition.plan.owner != plan.owner:
                 raise LostPlanError(f"Plan {plan.id} is already being recovered.")
-            return move(current, Event(EventKind.NOTICE, RUNNER, "Its runner died"), owner=owner)
+            transition.note(owner=owner)
+            # Recovery starts over for as long as a remote is away, and that is no further death.
+            if self._ledger.events(plan.id)[-1].message != DIED.message:
+                transition.events.append(DIED)
 
         with ExitStack() as scope:
             if plan.journal:
                 scope.enter_context(self._projects.checkout(plan.project).writing())
             lease = scope.enter_context(
-                self._leases.hold(self._leases.start(plan.id, adopt), Watcher())
+                self._leases.hold(self._leases.take(plan.id, adopt), Watcher())
             )
             if lease.plan.journal:
                 self._settle(lease, INTERRUPTED, may_finish=True)

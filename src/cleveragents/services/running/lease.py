@@ -104,10 +104,14 @@ class Leases:
 
     def start(self, plan_id: str, start: Callable[[Plan, str], Move]) -> Plan:
         """Make the move that puts a plan in this process's hands."""
+        return self.take(plan_id, lambda each, owner: each.make(start(each.plan, owner)))
+
+    def take(self, plan_id: str, hand_over: Callable[[Transition, str], None]) -> Plan:
+        """Give a plan a new owner in this process, which `hand_over` must record."""
         owner = self._store.owners.acquire()
         try:
             with self._ledger.open(plan_id) as transition:
-                transition.make(start(transition.plan, owner))
+                hand_over(transition, owner)
         except BaseException:
             self._store.owners.release(owner)
             raise

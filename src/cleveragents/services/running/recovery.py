@@ -1,5 +1,6 @@
 """Noticing that a plan's runner has died, and leaving the plan in a state that says so."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -14,6 +15,9 @@ from cleveragents.services.team.dispatch import Dispatch
 if TYPE_CHECKING:
     from cleveragents.services.landing.lander import Lander
 
+# A server sweeps twice a second, which is too often to call on a remote that is away.
+REMOTE_RETRY_SECONDS = 5
+
 
 class Recovery:
     def __init__(
@@ -25,11 +29,12 @@ class Recovery:
     ) -> None:
         self._installation, self._ledger, self._lander = installation, ledger, lander
         self._owners, self._dispatch = installation.store.owners, dispatch
+        self._retry_at: dict[str, float] = {}
 
     def sweep(self) -> None:
         """Recover every plan whose runner on this machine is gone."""
         for plan_id, owner in self._installation.store.plans.owners():
-            if self._owners.is_dead(owner):
+            if self._owners.is_dead(owner) and self._retry_at.get(plan_id, 0) <= time.monotonic():
                 self.current(plan_id)
 
     def current(self, plan_id: str) -> Plan:
@@ -67,8 +72,14 @@ class Recovery:
         try:
             recovered = self._lander().recover(plan)
             outcome = recovered.error or f"It is now {recovered.processing_state}."
+            self._retry_at.pop(plan.id, None)
         except LostPlanError:
             raise
         except (CleverAgentsError, OSError) as error:
-            outcome = f"It cannot be put right yet, and the next command will try again: {error}"
+            told = plan.id in self._retry_at
+            wait = REMOTE_RETRY_SECONDS if plan.project.is_remote else 0
+            self._retry_at[plan.id] = time.monotonic() + wait
+            if told:
+                return
+            outcome = f"It cannot be put right yet, and will be tried again: {error}"
         self._installation.notice(f"Plan {plan.id} was interrupted as it landed. {outcome}")

@@ -41,5 +41,6 @@ def page(
     project_key: str | None = None,
 ) -> Page:
     standings = STANDINGS[tray] if tray else ()
+    before = before and ledger.get(before).id  # An unknown one would pass for the last page.
     plans = ledger.plans(PlanFilter(project_key, standings, before, limit + 1))
     return Page(plans[:limit], plans[limit - 1].id if len(plans) > limit else None)
