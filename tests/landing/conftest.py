@@ -8,6 +8,10 @@ from tests.support import files_in
 TOP = "sed -i 's/^verse 2$/agent/' poem.txt"
 BOTTOM = "sed -i 's/^verse 38$/mine/' poem.txt"
 SAVE = "git add -A; git commit -qm more"
+SUBMODULE = (
+    f"git init -q ../lib; (cd ../lib; echo lib > f; {SAVE});"
+    f"git -c protocol.file.allow=always submodule -q add ../lib lib; {SAVE}"
+)
 
 
 @pytest.fixture

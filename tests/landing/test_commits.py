@@ -183,3 +183,35 @@ def test_a_project_can_make_commits_its_default(app, cli, repo, propose):
     repo.commit()
     assert app.plans.apply_plan(propose(TOP)).landing.to == "commit"
     assert app.plans.apply_plan(propose(BOTTOM), to="files").landing.to == "files"
+
+
+def test_a_commit_that_the_next_one_would_undo_is_refused(app, repo, propose):
+    repo.sh("sed -i 's/^verse 2$/staged/' poem.txt; git add -A; git show HEAD:poem.txt > poem.txt")
+    plan, state = propose(TOP), repo.git_state()
+    with pytest.raises(ConflictError, match=r"what you have staged: poem\.txt"):
+        app.plans.apply_plan(plan, to="commit")
+    assert (repo.read("poem.txt"), repo.git_state()) == (POEM, state)
+
+
+def test_an_empty_branch_is_not_made(app, repo, propose):
+    repo.write("ideas", "mine\n")
+    with pytest.raises(PlanError, match="branch would be empty"):
+        app.plans.apply_plan(propose("rm ideas"), to="branch")
+    assert repo.sh("git branch") == "* main\n"
+
+
+def test_revert_on_a_branch_that_lacks_the_commit_names_the_one_that_has_it(app, repo, propose):
+    plan = app.plans.apply_plan(propose(TOP), to="commit").id
+    repo.sh("git switch -qc other HEAD~")
+    with pytest.raises(PlanError, match="commit is on main"):
+        app.plans.revert_plan(plan)
+    repo.sh("git switch -q main")
+    app.plans.revert_plan(plan)
+    assert repo.sh("git show HEAD:poem.txt") == POEM
+
+
+def test_a_commit_that_was_rewritten_and_pruned_can_still_be_reverted(app, repo, propose):
+    plan = app.plans.apply_plan(propose(TOP), to="commit").id
+    repo.sh("git commit -q --amend -m new; git reflog expire --expire=now --all; git prune")
+    app.plans.revert_plan(plan)
+    assert (repo.sh("git show HEAD:poem.txt"), repo.sh("git status -s")) == (POEM, "")

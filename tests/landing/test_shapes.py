@@ -4,17 +4,13 @@ import pytest
 
 from cleveragents import PlanError
 from cleveragents.domain.errors import ConflictError
-from tests.landing.conftest import SAVE, TOP, by_hand, folders_in
+from tests.landing.conftest import SAVE, SUBMODULE, TOP, by_hand, folders_in
 from tests.support import files_in, need
 
 FOLDERS = f"mkdir -p x y/z; echo 1 | tee x/f y/f y/z/f; {SAVE}"
 CLONE = "mv .git ../origin.git; rm -rf ./*; git clone -q {} file://$PWD/../origin.git ."
 BINARY = r"printf '\0\1' > new.bin"
 ROT13 = "tr a-z n-za-m"
-SUBMODULE = (
-    f"git init -q ../lib; (cd ../lib; echo lib > f; {SAVE});"
-    f"git -c protocol.file.allow=always submodule -q add ../lib lib; {SAVE}"
-)
 DIVERGED = (
     f"git checkout -qb side; echo side > note.txt; {SAVE};"
     f"git checkout -q main; echo main > note.txt; {SAVE}"

@@ -3,7 +3,8 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ GITLINK = b"160000"
 ATTRIBUTES = b".gitattributes"
 # For an index of our own, which must leave nothing in the repository and start no daemon.
 PLAIN = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false", "-c", "core.fsmonitor=false")
+UPDATE_INDEX = ("update-index", "-z", "--index-info")
 
 
 class Blob(NamedTuple):
@@ -28,10 +30,17 @@ Blobs = dict[bytes, Blob | None]
 BlobChange = Mapping[bytes, tuple[Blob | None, Blob | None]]
 
 
-def entries(git: Git) -> dict[bytes, Blob]:
-    """What git's index holds."""
-    records = (record.partition(b"\t") for record in git.records(*PLAIN, "ls-files", "-z", "-s"))
-    return {path: Blob(*header.split()[:2]) for header, _, path in records}
+def entries(git: Git, near: Collection[bytes]) -> dict[bytes, Blob]:
+    """What git's index holds at those paths, on the way to them and below them."""
+    records = git.records(*PLAIN, "ls-files", "-z", "-s")
+
+    def place(path: bytes) -> int:
+        return bisect_left(records, path, key=lambda record: record.partition(b"\t")[2])
+
+    spans = [(path, path + b"\0") for path in set(near).union(*map(parents, near))]
+    spans += [(path + b"/", path + b"0") for path in near]  # "0" follows "/".
+    found = (r.partition(b"\t") for start, end in spans for r in records[place(start) : place(end)])
+    return {path: Blob(*header.split()[:2]) for header, _, path in found}
 
 
 def difference(git: Git, *commits: str) -> BlobChange:
@@ -47,18 +56,18 @@ def difference(git: Git, *commits: str) -> BlobChange:
     return change
 
 
-def index_info(checkout: Checkout, blobs: Blobs) -> bytes:
+def index_info(checkout: Checkout, blobs: Mapping[bytes, Blob | None]) -> bytes:
     """Input for `update-index -z --index-info`. Deletions come first, to make room."""
     nothing = Blob(b"0", b"0" * (40 if checkout.object_format == "sha1" else 64))
     ordered = sorted(blobs.items(), key=lambda item: item[1] is not None)
     return joined(b"%s %s\t%s" % (*(blob or nothing), path) for path, blob in ordered)
 
 
-def merged(git: Git, onto: dict[bytes, Blob], change: BlobChange) -> tuple[Blobs, list[str]]:
-    """The entries that bring the change into an index, and the paths that clash."""
+def merged(git: Git, change: BlobChange) -> tuple[Blobs, list[str]]:
+    """The entries that bring the change into git's index, and the paths that clash."""
+    onto = entries(git, change)
     deleted = {path for path, (_, after) in change.items() if after is None}
-    adds = any(path not in onto for path in change)
-    folders = {folder for path in onto.keys() - deleted for folder in parents(path)} if adds else ()
+    folders = {folder for path in onto.keys() - deleted for folder in parents(path)}
     result: Blobs = {}
     clashes = []
     for path, (before, after) in change.items():
@@ -78,7 +87,13 @@ def merged(git: Git, onto: dict[bytes, Blob], change: BlobChange) -> tuple[Blobs
     return result, clashes
 
 
-def cleaned(checkout: Checkout, parent: str | None, versions: files.Versions) -> Blobs:
+def bearing_on(git: Git, paths: Collection[bytes]) -> dict[bytes, Blob]:
+    """The entries of git's index that decide how files at those paths are stored."""
+    rules = {folder + b"/" + ATTRIBUTES for path in paths for folder in parents(path)}
+    return entries(git, {*paths, *rules, ATTRIBUTES})
+
+
+def cleaned(checkout: Checkout, index: dict[bytes, Blob], versions: files.Versions) -> Blobs:
     """The blobs that `git add` would make of these files: line ends, filters and LFS."""
     with tempfile.TemporaryDirectory() as scratch:
         tree = Path(scratch, "tree")
@@ -86,10 +101,10 @@ def cleaned(checkout: Checkout, parent: str | None, versions: files.Versions) ->
         files.overwrite(os.fsencode(tree), versions)
         _surround(checkout, os.fsencode(tree), versions)
         git = checkout.git_in(tree).using(GIT_INDEX_FILE=f"{scratch}/index")
-        git(*PLAIN, "read-tree", "--no-sparse-checkout", parent or "--empty")
+        git(*PLAIN, *UPDATE_INDEX, stdin=index_info(checkout, index))
         present = joined(path for path, version in versions.items() if version)
         git(*PLAIN, "update-index", "--add", "--replace", "-z", "--stdin", stdin=present)
-        blobs = entries(git)
+        blobs = entries(git, versions)
     if refused := [path for path in versions if versions[path] and path not in blobs]:
         raise conflict([f"{path_text(path)} (git refuses this name)" for path in refused])
     return {path: blobs[path] if version else None for path, version in versions.items()}

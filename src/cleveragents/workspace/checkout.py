@@ -109,16 +109,6 @@ class Checkout:
         """Held for a snapshot, so that it never sees half of an Apply."""
         return files.locked(self.root, fcntl.LOCK_SH)
 
-    def ignored(self, paths: list[bytes], tree: Path) -> set[bytes]:
-        """Those of the paths that this repository would ignore if its files were `tree`'s."""
-        if not paths:
-            return set()
-        git = self.git_in(tree)
-        # The prefix keeps a name such as ":(top)" from being read as pathspec magic.
-        asked = b"".join(b"./" + path + b"\0" for path in paths)
-        found = git.records("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1))
-        return {path[2:] for path in found}
-
     @cached_property
     def _facts(self) -> list[str]:
         asked = (

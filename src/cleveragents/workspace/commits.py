@@ -14,12 +14,11 @@ from pathlib import Path
 from cleveragents.domain.change import Change, FileChange, Version
 from cleveragents.domain.errors import GitError
 from cleveragents.workspace import blobs, files
-from cleveragents.workspace.blobs import GITLINK, PLAIN, BlobChange
+from cleveragents.workspace.blobs import GITLINK, PLAIN, UPDATE_INDEX, BlobChange
 from cleveragents.workspace.checkout import Checkout
-from cleveragents.workspace.git import joined
+from cleveragents.workspace.git import Git, joined
 from cleveragents.workspace.merge import Ground, conflict
 
-UPDATE_INDEX = ("update-index", "-z", "--index-info")
 # How `ls-files -v` shows the entries that these options marked.
 MARKS = {"--skip-worktree": (b"S", b"s"), "--assume-unchanged": (b"h", b"s")}
 
@@ -45,8 +44,9 @@ class Draft:
 
     def add(self, change: Change) -> None:
         """Merge in a change given in the bytes of the working tree."""
-        before = self._cleaned({file.path: file.before for file in change})
-        after = self._cleaned({file.path: file.after for file in change})
+        index = blobs.bearing_on(self._git, [file.path for file in change])
+        before = blobs.cleaned(self._checkout, index, {file.path: file.before for file in change})
+        after = blobs.cleaned(self._checkout, index, files.outcome(change))
         self._merge({path: (before[path], after[path]) for path in before})
 
     def undo(self, commit: str) -> None:
@@ -54,12 +54,20 @@ class Draft:
         change = blobs.difference(self._git, commit)
         self._merge({path: (after, before) for path, (before, after) in change.items()})
 
+    def require_fit_with_staged(self) -> None:
+        """Or the index could not take this commit, and the person's next one would undo it."""
+        change = blobs.difference(self._git, self._parent_tree, self._tree())
+        if clashes := blobs.merged(self._checkout.git, change)[1]:
+            raise conflict(clashes, "what you have staged", "Commit or unstage that first.")
+
     def unlike_checkout(self) -> files.Versions:
         """What to lay over a copy of the checkout to get this commit's files."""
         git = self._checkout.git
         differing = ("diff-index", "-z", "--name-only", "--no-renames", "--ignore-submodules")
         paths = git.records(*differing, self._tree())
         paths += git.records("ls-files", "-z", "--others", "--exclude-standard")
+        hidden = {path for marked in _marked(git).values() for path in marked}
+        paths += [path for path in hidden if files.status(self._checkout.path + b"/" + path)]
         return self._smudged(path for path in paths if not path.endswith(b"/"))
 
     def run_hooks(self, written: Change) -> Change:
@@ -74,7 +82,7 @@ class Draft:
             on_disk = {file.path: file.after for file in written if file.path in staged}
             rewritten = self._smudged(on_disk)
             self._start_from(ours)
-            cleaned = self._cleaned(on_disk)
+            cleaned = blobs.cleaned(self._checkout, blobs.bearing_on(self._git, on_disk), on_disk)
             edits = {path: (blob, staged[path][1]) for path, blob in cleaned.items()}
             edits = {path: sides for path, sides in edits.items() if sides[0] != sides[1]}
             self._merge(edits, "what your pre-commit hook staged")
@@ -98,17 +106,15 @@ class Draft:
         return self._git.line(*PLAIN, "write-tree")
 
     def _merge(self, change: BlobChange, where: str = "the last commit") -> None:
-        merged, clashes = blobs.merged(self._git, blobs.entries(self._git), change)
+        merged, clashes = blobs.merged(self._git, change)
         if clashes:
             raise conflict(clashes, where)
         self._git(*PLAIN, *UPDATE_INDEX, stdin=blobs.index_info(self._checkout, merged))
 
-    def _cleaned(self, versions: files.Versions) -> blobs.Blobs:
-        return blobs.cleaned(self._checkout, self.parent, versions)
-
     def _smudged(self, paths: Iterable[bytes]) -> files.Versions:
         """Those paths of the commit, as git would check them out."""
-        staged, wanted = blobs.entries(self._git), set(paths)
+        wanted = set(paths)
+        staged = blobs.entries(self._git, wanted)
         present = {path for path in wanted & staged.keys() if staged[path].mode != GITLINK}
         with tempfile.TemporaryDirectory() as folder:
             options = ("-z", "--stdin", "--ignore-skip-worktree-bits", f"--prefix={folder}/")
@@ -148,22 +154,32 @@ def advance_head(checkout: Checkout, commit: str, parent: str | None) -> None:
 def catch_up_index(checkout: Checkout, commit: str) -> None:
     """Bring a new commit's change into the person's index. What they staged wins any clash."""
     git = checkout.git
-    merged, _ = blobs.merged(git, blobs.entries(git), blobs.difference(git, commit))
+    merged, _ = blobs.merged(git, blobs.difference(git, commit))
     if not merged:
         return
-    marks = [(line[:1], line[2:]) for line in git.records("ls-files", "-z", "-v")]
+    marks = _marked(git)
     checkout.await_index()
     checkout.alter(*UPDATE_INDEX, stdin=blobs.index_info(checkout, merged))
     # A new entry lacks the marks that hide a person's local edits, and its file's timestamps.
     with suppress(GitError):
-        for option, tags in MARKS.items():
-            if paths := [path for tag, path in marks if tag in tags and merged.get(path)]:
+        for option, marked in marks.items():
+            if paths := [path for path in marked if merged.get(path)]:
                 checkout.alter("update-index", option, "-z", "--stdin", stdin=joined(paths))
         checkout.alter("update-index", "-q", "--ignore-submodules", "--refresh")
 
 
 def contains(checkout: Checkout, ref: str, commit: str) -> bool:
     return checkout.git.attempt("merge-base", "--is-ancestor", commit, ref).returncode == 0
+
+
+def exists(checkout: Checkout, commit: str) -> bool:
+    return checkout.git.attempt("cat-file", "-e", commit).returncode == 0
+
+
+def _marked(git: Git) -> dict[str, list[bytes]]:
+    """The paths whose local edits are hidden from git, by the option that hides them."""
+    lines = [line for line in git.records("ls-files", "-z", "-v") if line[:1] != b"H"]
+    return {option: [x[2:] for x in lines if x[:1] in tags] for option, tags in MARKS.items()}
 
 
 def _ending_as(file: FileChange, staged: Version | None) -> FileChange:

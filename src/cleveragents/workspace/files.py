@@ -8,11 +8,15 @@ from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from cleveragents.domain.change import LINK_MODE, Version
+from cleveragents.domain.change import LINK_MODE, Change, Version
 from cleveragents.workspace import bulk
 from cleveragents.workspace.cores import spread
 
 Versions = Mapping[bytes, Version | None]
+
+
+def outcome(change: Change) -> Versions:
+    return {file.path: file.after for file in change}
 
 
 def status(path: bytes) -> os.stat_result | None:
@@ -20,6 +24,11 @@ def status(path: bytes) -> os.stat_result | None:
         return os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def is_folder(path: bytes) -> bool:
+    found = status(path)
+    return found is not None and stat.S_ISDIR(found.st_mode)
 
 
 def is_file(mode: int) -> bool:
@@ -58,14 +67,14 @@ def overwrite(root: bytes, versions: Versions) -> None:
         folder = root
         for name in path.split(b"/")[:-1]:
             folder += b"/" + name
-            if not ((found := status(folder)) and stat.S_ISDIR(found.st_mode)):
+            if not is_folder(folder):
                 if version is None:
                     break
                 remove(folder)
                 os.mkdir(folder)
         else:
             target = root + b"/" + path
-            if version or ((found := status(target)) and not stat.S_ISDIR(found.st_mode)):
+            if version or not is_folder(target):
                 remove(target)
             if version:
                 create(target, version)

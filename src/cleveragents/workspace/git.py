@@ -138,6 +138,15 @@ def _text(said: bytes) -> str:
     return said.decode(errors="replace").strip()
 
 
+def ignored(git: Git, paths: Iterable[bytes]) -> set[bytes]:
+    """Those of the paths that git's rules ignore, tracked or not."""
+    # The prefix keeps a name such as ":(top)" from being read as pathspec magic.
+    if not (asked := joined(b"./" + path for path in paths)):
+        return set()
+    found = git.records("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1))
+    return {path[2:] for path in found}
+
+
 def joined(records: Iterable[bytes]) -> bytes:
     """Input for a `-z` command."""
     return b"".join(record + b"\0" for record in records)

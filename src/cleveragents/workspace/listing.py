@@ -9,9 +9,10 @@ from pathlib import Path
 from cleveragents.domain.change import parents
 from cleveragents.workspace import bulk, files
 from cleveragents.workspace.cores import spread
-from cleveragents.workspace.git import Git
+from cleveragents.workspace.git import Git, ignored
 
 DEPENDENCY_NAMES = frozenset((b"node_modules", b".venv", b"venv", b"vendor", b"bower_components"))
+BUNDLER = b"/vendor/bundle"
 INCLUDE_FILE = ".worktreeinclude"
 # Ignored files that installing a project leaves among its sources, and that importing it needs.
 BUILT = re.compile(rb"(\.egg-info/|(^|/)_?version\.py|\.(so|pyd|node)|(^|/)\.pnp\.\w+(\.mjs)?)$")
@@ -23,6 +24,7 @@ class Listing:
 
     `signatures` has one entry for each file. The `provided` among them are ignored files that the
     project's commands need, and the `private` among those were asked for in `.worktreeinclude`.
+    `nested` are the `submodules` that hold a repository, each before those inside it.
     """
 
     def __init__(self, root: Path, leave_out: Path) -> None:
@@ -33,6 +35,7 @@ class Listing:
         self.absent: list[bytes] = []
         self.dependencies: list[bytes] = []
         self.submodules: list[bytes] = []
+        self.nested: list[bytes] = []
         self._leave_out = os.fsencode(os.path.relpath(leave_out, root)) + b"/"
         self._add_repository(b"")
 
@@ -41,14 +44,14 @@ class Listing:
         others = (*LS_FILES, "--others", "--exclude-standard")
         with ThreadPoolExecutor() as pool:
             untracked = pool.submit(git.records, *others)
-            ignored = pool.submit(git.records, *others, "--ignored", "--directory")
+            excluded = pool.submit(git.records, *others, "--ignored", "--directory")
             self.absent += self._add(prefix, git.records(*LS_FILES))
         loose = [
             path for path in untracked.result() if not (prefix + path).startswith(self._leave_out)
         ]
         self._add(prefix, loose)
         self._drop_files_behind_links([prefix + path for path in loose])
-        self._add_ignored(git, prefix, ignored.result())
+        self._add_ignored(git, prefix, excluded.result())
 
     def _add(self, prefix: bytes, paths: list[bytes]) -> list[bytes]:
         """Take in the paths that are on disk, and return those that are not."""
@@ -63,6 +66,7 @@ class Listing:
                 folder = path.rstrip(b"/")
                 self.submodules.append(folder)
                 if os.path.exists(base + folder + b"/.git"):
+                    self.nested.append(folder)
                     self._add_repository(folder + b"/")
         return missing
 
@@ -72,14 +76,14 @@ class Listing:
         for path in [path for path in self.signatures if path.startswith(links)] if links else ():
             del self.signatures[path]
 
-    def _add_ignored(self, git: Git, prefix: bytes, ignored: list[bytes]) -> None:
-        """`ignored` names a wholly ignored folder once, with a closing slash."""
+    def _add_ignored(self, git: Git, prefix: bytes, entries: list[bytes]) -> None:
+        """`entries` name a wholly ignored folder once, with a closing slash."""
         dependencies: set[bytes] = set()
-        for entry in ignored:
+        for entry in entries:
             path = entry.rstrip(b"/")
             if dependencies.intersection(parents(path)):
                 continue
-            if self._is_dependency(prefix + path):
+            if _is_dependency(git, entry):
                 dependencies.add(path)
             elif BUILT.search(entry):
                 top = self._root + b"/" + prefix
@@ -101,7 +105,14 @@ class Listing:
         self.provided |= added
         return added
 
-    def _is_dependency(self, path: bytes) -> bool:
-        place = self._root + b"/" + path
-        named = os.path.basename(path) in DEPENDENCY_NAMES
-        return os.path.isdir(place) if named else os.path.isfile(place + b"/pyvenv.cfg")
+
+def _is_dependency(git: Git, entry: bytes) -> bool:
+    path = entry.rstrip(b"/")
+    place = os.fsencode(git.folder) + b"/" + path
+    if os.path.isfile(place + b"/pyvenv.cfg"):
+        return True
+    named = os.path.basename(path) in DEPENDENCY_NAMES or (b"/" + path).endswith(BUNDLER)
+    if not (named and os.path.isdir(place)):
+        return False
+    # Git also names a folder whose files merely happen to be ignored. New work may go in that one.
+    return entry == path or bool(ignored(git, [entry + b"new"]))

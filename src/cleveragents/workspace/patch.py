@@ -77,7 +77,8 @@ def _diff(change: Change, *options: str, object_format: str = "sha1") -> bytes:
     with tempfile.TemporaryDirectory() as name:
         for folder in ("objects", "refs"):
             Path(name, folder).mkdir()
-        Path(name, "HEAD").write_text("ref: refs/heads/before\n")
+        # Some versions of git take attributes from HEAD, where `-diff` would hide a file's lines.
+        Path(name, "HEAD").write_text("ref: refs/heads/unborn\n")
         Path(name, "config").write_text(
             "[core]\nbare\ncompression = 0\nfsync = none\nquotePath = false\nprotectNTFS = false\n"
             "attributesFile = /dev/null\n[fastimport]\nunpackLimit = 0\n"

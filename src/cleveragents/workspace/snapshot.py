@@ -20,14 +20,21 @@ FEW_PATHS = 50
 
 
 class Snapshot(msgspec.Struct):
-    """What a workspace held before any work: the baseline of its change."""
+    """What a workspace held before any work: the baseline of its change.
+
+    Of the files that `setup` made, those that git ignores are `from_setup`, and never looked at.
+    The others are `generated`, and have entries although the checkout lacks them.
+    """
 
     entries: dict[bytes, Entry] = {}
+    folders: set[bytes] = set()
+    nested: list[bytes] = []
     provided: set[bytes] = set()
     private: set[bytes] = set()
     absent: list[bytes] = []
     dependencies: list[bytes] = []
     from_setup: set[bytes] = set()
+    generated: set[bytes] = set()
     borrowed: list[tuple[str, str]] = []
 
 
@@ -55,13 +62,26 @@ class Copier:
         }
         for path in present.keys() - entries.keys():
             os.unlink(self._tree + b"/" + path)
-        self._arrange_folders(folders, listing)
+        needed = self._arrange_folders(folders, listing)
         if stale := [path for path in wanted if path not in entries]:
             entries |= self._copy(stale)
             self._drop_unused_originals(entries)
         return Snapshot(
-            entries, listing.provided, listing.private, listing.absent, listing.dependencies
+            entries,
+            needed,
+            listing.nested,
+            listing.provided,
+            listing.private,
+            listing.absent,
+            listing.dependencies,
         )
+
+    def adopt(self, path: bytes) -> Entry:
+        """The entry of a file that was made in the tree. The next refresh drops it."""
+        copy = self._tree + b"/" + path
+        mode, object_id = bulk.identify(copy, self._checkout.object_format)
+        self._keep_original(copy, object_id)
+        return 0, bulk.signature(os.lstat(copy)), mode, object_id
 
     def original(self, path: bytes, entry: Entry) -> Version:
         """A file as it was in the snapshot, from the first place that still has it."""
@@ -82,10 +102,9 @@ class Copier:
     def object_id(self, content: bytes) -> bytes:
         return bulk.object_id(content, self._checkout.object_format)
 
-    def _arrange_folders(self, present: list[bytes], listing: Listing) -> None:
-        holders = {path.rpartition(b"/")[0] for path in listing.signatures}.union(
-            listing.submodules
-        )
+    def _arrange_folders(self, present: list[bytes], listing: Listing) -> set[bytes]:
+        held = (*listing.signatures, *listing.dependencies)
+        holders = {path.rpartition(b"/")[0] for path in held}.union(listing.submodules)
         needed = holders.union(*map(parents, holders)) - {b""}
         mode_when_new = stat.S_IMODE(self._originals.stat().st_mode)
         for folder in (*reversed(present), b"."):
@@ -95,6 +114,7 @@ class Copier:
                 os.rmdir(self._tree + b"/" + folder)
         for folder in sorted(needed.difference(present)):
             os.mkdir(self._tree + b"/" + folder)
+        return needed
 
     def _copy(self, paths: list[bytes]) -> dict[bytes, Entry]:
         copied = spread(bulk.copies, paths, self._source, self._tree, self._checkout.object_format)

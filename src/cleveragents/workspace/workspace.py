@@ -8,6 +8,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -18,19 +19,29 @@ from cleveragents.domain.change import Change, FileChange, Version, parents, pat
 from cleveragents.domain.errors import LimitError, listed
 from cleveragents.workspace import bulk, files
 from cleveragents.workspace.checkout import Checkout
+from cleveragents.workspace.git import ignored
 from cleveragents.workspace.listing import DEPENDENCY_NAMES
+from cleveragents.workspace.merge import Ground
 from cleveragents.workspace.repository import create_repository
 from cleveragents.workspace.snapshot import Copier, Snapshot
 
 MEGABYTE = 1 << 20
+GONE = -1
 SPECIAL_BITS = stat.S_ISUID | stat.S_ISGID | stat.S_ISVTX
 
 
 class Capture(NamedTuple):
-    """An agent's work: its change, and the ignored paths that it wrote, which are no part of it."""
+    """An agent's work: its change, and the ignored files and empty folders that are left out."""
 
     change: Change
-    left_out: list[bytes]
+    left_out: list[str]
+
+
+class Touched(NamedTuple):
+    """The size of each file that may differ from the snapshot, or GONE, and the new folders."""
+
+    sizes: dict[bytes, int]
+    folders: set[bytes]
 
 
 class Workspace:
@@ -62,80 +73,122 @@ class Workspace:
         self._save()
 
     def adopt_setup(self) -> None:
-        """Keep the files that `setup` made out of any change, and undo its edits to the others."""
-        self.snapshot.from_setup = set(self._touched()) - self.snapshot.entries.keys()
-        self.restore([])
+        """Take what `setup` made as the baseline, and undo its edits to the project's files."""
+        snapshot, touched = self.snapshot, self._touched()
+        made = touched.sizes.keys() - snapshot.entries.keys()
+        snapshot.from_setup = self._ignored(made)
+        snapshot.generated = made - snapshot.from_setup
+        snapshot.entries |= {path: self._copier.adopt(path) for path in snapshot.generated}
+        snapshot.folders |= touched.folders
+        self.put(self._edited(touched.sizes, {}))
         self._save()
 
     def put(self, versions: files.Versions) -> None:
         files.overwrite(self._path, versions)
 
     def capture(self, max_change_mb: int) -> Capture:
-        entries, touched = self.snapshot.entries, self._touched()
-        new = [path for path in touched if path not in entries]
-        left_out = self.checkout.ignored(new, self.tree).difference(self.snapshot.absent)
-        left_out |= self.snapshot.provided.intersection(touched)
+        snapshot, (sizes, folders) = self.snapshot, self._touched()
+        left_out = self._ignored(sizes.keys() - snapshot.entries.keys()).difference(snapshot.absent)
+        left_out |= snapshot.provided.intersection(sizes)
         # Weigh the change before reading any of it, so that a huge one is refused quickly.
-        sizes = {}
-        for path in touched.keys() - left_out:
-            was = files.status(self.checkout.path + b"/" + path) if path in entries else None
-            if not (was and was.st_size == touched[path] and self._is_as_it_was(path)):
-                sizes[path] = max(touched[path], was.st_size if was else 0)
-        _require_within(max_change_mb, sizes)
-        change = []
-        for path in sorted(sizes):
-            after = files.read(self._path + b"/" + path) if touched[path] >= 0 else None
-            if after:
-                after = Version(after.mode & ~SPECIAL_BITS, after.content)
-            if not (after and path in entries and self._is_as_it_was(path)):
-                before = self._copier.original(path, entries[path]) if path in entries else None
-                change.append(FileChange(path, before, after))
-        return Capture(change, sorted(left_out))
+        weights = self._weights({path: sizes[path] for path in sizes.keys() - left_out})
+        _require_within(max_change_mb, weights)
+        found = (self._file_change(path, sizes[path]) for path in sorted(weights))
+        change = [file for file in found if file]
+        empty = folders.difference(*(parents(path) for path in sizes if sizes[path] != GONE))
+        left_out |= {folder + b"/" for folder in empty}
+        return Capture(change, self._outermost(left_out, change))
 
-    def restore(self, change: Change) -> None:
-        """Make the tree exactly the snapshot plus `change`. Installed packages stay."""
-        entries = self.snapshot.entries
-        wanted = {file.path: file.after for file in change}
-        for path in self._touched().keys() - wanted.keys():
-            if path in entries:
-                wanted[path] = self._copier.original(path, entries[path])
-            elif DEPENDENCY_NAMES.isdisjoint(path.split(b"/")):
-                wanted[path] = None
-        self.put(wanted)
+    def restore(self, versions: files.Versions) -> None:
+        """Make the tree exactly the snapshot with `versions` over it. Installed packages stay."""
+        sizes, folders = self._touched()
+        new = sizes.keys() - self.snapshot.entries.keys() - versions.keys()
+        self.put(dict.fromkeys(new - self._ignored(filter(_is_in_dependency, new))))
+        for folder in sorted(folders, reverse=True):
+            if not _is_in_dependency(folder):
+                with suppress(OSError):  # It is not empty.
+                    os.rmdir(self._path + b"/" + folder)
+        self.put(self._edited(sizes, versions))
+
+    def undo_edits(self, versions: files.Versions) -> list[bytes]:
+        """Restore the project's own files, and leave what is built. Return those restored."""
+        snapshot = self.snapshot
+        edited = self._edited(self._touched().sizes, versions)
+        project = sorted(
+            edited.keys() - snapshot.provided - snapshot.generated.difference(versions)
+        )
+        self.put({path: edited[path] for path in project})
+        return project
 
     def fingerprint(self, versions: files.Versions) -> str:
         """What identifies the whole tree that is the snapshot with `versions` laid over it."""
-        tree = {path: entry[2:] for path, entry in self.snapshot.entries.items()}
+        entries, generated = self.snapshot.entries, self.snapshot.generated
+        tree = {path: entry[2:] for path, entry in entries.items() if path not in generated}
         for path, version in versions.items():
             tree.pop(path, None)
             if version:
                 tree[path] = (version.mode, self._copier.object_id(version.content))
         return hashlib.sha256(msgspec.msgpack.encode(sorted(tree.items()))).hexdigest()
 
-    def outermost_new(self, paths: Iterable[bytes]) -> list[str]:
-        """The paths for a reader, with a folder that the snapshot lacks standing for its files."""
-        known = {path.rpartition(b"/")[0] for path in self.snapshot.entries}
-        known = known.union(*map(parents, known))
-        tops = (next((f + b"/" for f in parents(path) if f not in known), path) for path in paths)
-        return sorted(set(map(path_text, tops)))
-
-    def _touched(self) -> dict[bytes, int]:
-        """The size of each path that may differ from the snapshot, and -1 for one that is gone."""
-        entries = self.snapshot.entries
-        present, _ = files.scan(
-            self._path, {*self.snapshot.dependencies, *self.snapshot.from_setup}
-        )
-        touched = dict.fromkeys(entries.keys() - present.keys(), -1)
+    def _touched(self) -> Touched:
+        snapshot, entries = self.snapshot, self.snapshot.entries
+        present, folders = files.scan(self._path, {*snapshot.dependencies, *snapshot.from_setup})
+        sizes = dict.fromkeys(entries.keys() - present.keys(), GONE)
         for path, signature in present.items():
-            if (entry := entries.get(path)) is None or entry[1] != signature:
-                found = os.lstat(self._path + b"/" + path)
-                if files.is_file(found.st_mode):
-                    touched[path] = found.st_size
-                    continue
-                os.unlink(self._path + b"/" + path)  # A pipe or socket would block its reader.
+            entry = entries.get(path)
+            if signature is None:  # A pipe or socket, which would block its reader.
+                files.remove(self._path + b"/" + path)
                 if entry:
-                    touched[path] = -1
-        return touched
+                    sizes[path] = GONE
+            elif entry is None or entry[1] != signature:
+                sizes[path] = os.lstat(self._path + b"/" + path).st_size
+        return Touched(sizes, set(folders) - snapshot.folders)
+
+    def _ignored(self, paths: Iterable[bytes]) -> set[bytes]:
+        """Those that their own repository would ignore, by the ignore files in this tree."""
+        rest, found = set(paths), set[bytes]()
+        for folder in reversed(self.snapshot.nested):
+            top, name = folder + b"/", os.fsdecode(folder)
+            if inside := {path for path in rest if path.startswith(top)}:
+                git = Checkout(self.checkout.root / name).git_in(self.tree / name)
+                found |= {top + path for path in ignored(git, (p[len(top) :] for p in inside))}
+                rest -= inside
+        return found | ignored(self.checkout.git_in(self.tree), rest) if rest else found
+
+    def _weights(self, sizes: dict[bytes, int]) -> dict[bytes, int]:
+        """The larger of each file's two sizes. One that plainly ends as it began is dropped."""
+        weights = {}
+        for path, size in sizes.items():
+            known = path in self.snapshot.entries
+            was = files.status(self.checkout.path + b"/" + path) if known else None
+            if not (was and was.st_size == size and self._is_as_it_was(path)):
+                weights[path] = max(size, was.st_size if was else 0)
+        return weights
+
+    def _file_change(self, path: bytes, size: int) -> FileChange | None:
+        entry = self.snapshot.entries.get(path)
+        if entry and size != GONE and self._is_as_it_was(path):
+            return None
+        now = files.read(self._path + b"/" + path) if size != GONE else None
+        after = Version(now.mode & ~SPECIAL_BITS, now.content) if now else None
+        if entry and path not in self.snapshot.generated:
+            return FileChange(path, self._copier.original(path, entry), after)
+        return FileChange(path, None, after) if after else None
+
+    def _edited(self, sizes: dict[bytes, int], versions: files.Versions) -> files.Versions:
+        """What each file of the snapshot or of `versions` should be, where it is not."""
+        entries, ground = self.snapshot.entries, Ground(self._path)
+        edited = {path: wanted for path, wanted in versions.items() if ground.read(path) != wanted}
+        for path in (sizes.keys() & entries.keys()) - versions.keys():
+            if sizes[path] == GONE or not self._is_as_it_was(path):
+                edited[path] = self._copier.original(path, entries[path])
+        return edited
+
+    def _outermost(self, left_out: set[bytes], change: Change) -> list[str]:
+        """The paths for a reader, with a folder of which nothing lands standing for its files."""
+        known = self.snapshot.folders.union(*(parents(file.path) for file in change))
+        tops = (next((f + b"/" for f in parents(p) if f not in known), p) for p in left_out)
+        return sorted(set(map(path_text, tops)))
 
     def _is_as_it_was(self, path: bytes) -> bool:
         _, _, mode, object_id = self.snapshot.entries[path]
@@ -146,6 +199,10 @@ class Workspace:
         draft = self.folder / "snapshot.new"
         draft.write_bytes(msgspec.msgpack.encode(self.snapshot))
         draft.replace(self.folder / "snapshot")
+
+
+def _is_in_dependency(path: bytes) -> bool:
+    return not DEPENDENCY_NAMES.isdisjoint(path.split(b"/"))
 
 
 def _require_within(max_change_mb: int, sizes: dict[bytes, int]) -> None:

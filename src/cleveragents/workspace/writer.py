@@ -6,7 +6,6 @@ or its new one, and `settle` can tell how far an interrupted write came.
 """
 
 import os
-import stat
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
@@ -97,7 +96,7 @@ class Writer:
         assert file.after
         folder = self._root
         for parent in parents(file.path):
-            if not ((found := files.status(self._root + parent)) and stat.S_ISDIR(found.st_mode)):
+            if not files.is_folder(self._root + parent):
                 break
             folder = self._root + parent + b"/"
         draft = b"%s%s-%d" % (folder, self._draft_prefix, number)
@@ -117,7 +116,7 @@ class Writer:
 
     def _make_way(self, path: bytes) -> None:
         for folder in parents(path):
-            if not ((found := files.status(self._root + folder)) and stat.S_ISDIR(found.st_mode)):
+            if not files.is_folder(self._root + folder):
                 os.mkdir(self._root + folder, self._folders.get(folder, 0o777))
                 if folder in self._folders:
                     os.chmod(self._root + folder, self._folders[folder])

@@ -7,32 +7,29 @@ from functools import partial
 from msgspec.structs import replace
 
 from cleveragents.domain.change import Change, path_text
-from cleveragents.domain.errors import (
-    CleverAgentsError,
-    ConflictError,
-    DisconnectedError,
-    PlanError,
-    listed,
-)
+from cleveragents.domain.errors import CleverAgentsError, DisconnectedError, PlanError
 from cleveragents.domain.event import RUNNER, Event, EventKind
 from cleveragents.domain.moves import landing as moves
-from cleveragents.domain.plan import Fault, Landing, Plan, Selection
+from cleveragents.domain.plan import Landing, Plan, Selection
 from cleveragents.domain.profile import Gate
 from cleveragents.domain.project import Destination
 from cleveragents.services.gatekeeper import Gatekeeper
 from cleveragents.services.landing import pushing, verification
-from cleveragents.services.landing.routes import ROUTES, ToFiles
+from cleveragents.services.landing.journal import (
+    INTERRUPTED,
+    NOT_BEGUN,
+    Journal,
+    explained,
+    route_for,
+)
+from cleveragents.services.landing.routes import ToFiles
 from cleveragents.services.landing.selection import selected
 from cleveragents.services.ledger import Ledger, LostPlanError, Transition
 from cleveragents.services.projects import ProjectService
-from cleveragents.services.running.lease import Lease, Leases, Watcher, fault_of
+from cleveragents.services.running.lease import Lease, Leases, Watcher
 from cleveragents.services.running.workbench import Workbench
 from cleveragents.store.store import Store
-from cleveragents.workspace.checkout import Checkout
-from cleveragents.workspace.clone import Clone
 
-INTERRUPTED = Fault("The process was killed while it was writing.")
-NOT_BEGUN = Fault("The process was killed before it wrote anything.")
 DIED = Event(EventKind.NOTICE, RUNNER, "Its runner died")
 
 
@@ -49,8 +46,8 @@ class Lander:
     ) -> None:
         self._store, self._ledger, self._projects = store, ledger, projects
         self._gatekeeper, self._workbench = gatekeeper, workbench
-        self._recover_others, self._requeue = recover_others, requeue
-        self._leases = Leases(store, ledger)
+        self._recover_others = recover_others
+        self._leases, self._journal = Leases(store, ledger), Journal(store, ledger, requeue)
 
     def apply(self, plan: Plan, watcher: Watcher, *, raising: bool) -> Plan:
         """Land a plan whose Apply has started. On failure it waits at its gate again."""
@@ -86,9 +83,9 @@ class Lander:
                 self._leases.hold(self._leases.take(plan.id, adopt), Watcher())
             )
             if lease.plan.journal:
-                self._settle(lease, INTERRUPTED, may_finish=True)
+                self._journal.settle(lease, self._projects.checkout(plan.project), INTERRUPTED)
             elif not lease.plan.landing:
-                self._give_up(lease, NOT_BEGUN)
+                self._journal.give_up(lease, NOT_BEGUN)
             if lease.plan.is_running:
                 lease.make(moves.cut_short)
         return lease.plan
@@ -105,7 +102,7 @@ class Lander:
             if plan.journal:  # It could not be settled, which is now up to recovery.
                 raise
             if plan.is_running and plan.landing == landed_before:
-                self._give_up(lease, _fault(error, plan))
+                self._journal.give_up(lease, explained(error, plan))
             if not isinstance(error, CleverAgentsError | OSError):
                 raise
             if failed := lease.plan.fault:
@@ -148,82 +145,15 @@ class Lander:
         self, lease: Lease, landing: Landing, change: Change, verify: Callable[[ToFiles], None]
     ) -> None:
         if not landing.paths:
-            self._conclude(lease, landing)
+            self._journal.conclude(lease, landing)
             return
         checkout = self._projects.checkout(lease.plan.project)
         with checkout.landing_turn(), ExitStack() as scope:
             self._recover_others()
-            route = _route(checkout, lease.plan, landing, scope)
+            route = route_for(checkout, lease.plan, landing, scope)
             route.prepare(change)
             verify(route)
-            with checkout.writing():
-                self._write(lease, route)
-
-    def _write(self, lease: Lease, route: ToFiles) -> None:
-        """A failure is settled before the locks go, so that nobody sees half of a change."""
-        try:
-            route.write(partial(self._intend, lease))
-            self._conclude(lease, route.landing)
-        except BaseException as error:
-            lease.plan = self._ledger.get(lease.plan.id)
-            if lease.plan.owner == lease.owner and lease.plan.journal:
-                self._settle(lease, _fault(error, lease.plan), may_finish=False)
-            raise
-
-    def _intend(self, lease: Lease, landing: Landing | None, journal: Change | None) -> None:
-        with lease.open() as transition:
-            transition.note(journal=landing)
-            if journal is not None:
-                self._store.changes.put(lease.plan.id, "journal", journal)
-
-    def _conclude(self, lease: Lease, landing: Landing, fault: Fault | None = None) -> None:
-        with lease.open() as transition:
-            plan = transition.plan
-            if landing.reverting:
-                self._store.changes.delete(plan.id, "journal", "landed")
-                transition.make(moves.reverted(plan, fault))
-                return
-            self._store.changes.keep_journal_as_landed(plan.id)
-            transition.make(moves.landed(plan, landing))
-            if fault or not (plan.policy.after_apply and landing.paths and not landing.branch):
-                transition.make(moves.rest(transition.plan, fault))
-
-    def _settle(self, lease: Lease, fault: Fault, *, may_finish: bool) -> None:
-        plan = lease.plan
-        assert plan.journal
-        with ExitStack() as scope:
-            route = _route(self._projects.checkout(plan.project), plan, plan.journal, scope)
-            settled = route.settle(
-                self._store.changes.get(plan.id, "journal"), may_finish=may_finish
-            )
-        if settled.landing is None:
-            self._give_up(lease, fault, settled.edited)
-        elif settled.edited:
-            outcome = (
-                f"Nothing was committed. Every file was written, and {listed(settled.edited)} "
-                "changed again afterwards, so they all stay as they are."
-            )
-            hint = "Look at `git diff`, and commit by hand."
-            self._conclude(lease, settled.landing, replace(_ending(fault, outcome), hint=hint))
-        else:
-            self._conclude(lease, settled.landing)
-
-    def _give_up(self, lease: Lease, fault: Fault, edited: tuple[str, ...] = ()) -> None:
-        with lease.open() as transition:
-            plan = transition.plan
-            outcome = f"Nothing was {'reverted' if plan.landing else 'applied'}."
-            if edited:
-                outcome += f" Edited meanwhile, and left alone: {listed(edited)}."
-            interrupted, fault = fault in (INTERRUPTED, NOT_BEGUN), _ending(fault, outcome)
-            if plan.landing and plan.fault:  # The failure that set off this Revert.
-                fault = replace(fault, message=f"{plan.fault.message}\n{fault.message}")
-            self._store.changes.delete(plan.id, "journal")
-            if plan.landing:
-                transition.make(moves.rest(plan, fault))
-            else:
-                transition.make(moves.return_to_gate(plan, fault, transition.now))
-                if interrupted:
-                    self._requeue(transition)
+            self._journal.write(lease, checkout, route)
 
     def _after_apply(self, lease: Lease) -> None:
         plan = lease.plan
@@ -246,23 +176,3 @@ class Lander:
 
     def _start_revert(self, plan_id: str, who: str) -> Plan:
         return self._leases.start(plan_id, lambda plan, owner: moves.start_revert(plan, who, owner))
-
-
-def _route(checkout: Checkout, plan: Plan, landing: Landing, scope: ExitStack) -> ToFiles:
-    if isinstance(checkout, Clone):
-        return pushing.route(checkout, plan, landing, scope)
-    return ROUTES[landing.to](checkout, plan, landing, scope)
-
-
-def _fault(error: BaseException, plan: Plan) -> Fault:
-    fault = fault_of(error)
-    if not isinstance(error, ConflictError) or fault.hint:
-        return fault
-    if plan.landing:
-        return replace(fault, hint=f"Undo it by hand: `cleveragents diff {plan.id}` shows it.")
-    return replace(fault, hint=f"Run `cleveragents retry {plan.id}` to redo it on your files.")
-
-
-def _ending(fault: Fault, outcome: str) -> Fault:
-    separator = "\n" if "\n" in fault.message else " "
-    return replace(fault, message=fault.message + separator + outcome)

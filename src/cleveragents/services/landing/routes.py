@@ -11,12 +11,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from cleveragents.domain.change import Change, path_text
-from cleveragents.domain.errors import ConflictError, PlanError
+from cleveragents.domain.errors import ConflictError, PlanError, listed
 from cleveragents.domain.plan import Landing, Plan
 from cleveragents.domain.project import Destination
 from cleveragents.workspace import commits
 from cleveragents.workspace.checkout import Checkout
-from cleveragents.workspace.files import Versions
+from cleveragents.workspace.files import Versions, outcome
 from cleveragents.workspace.merge import Ground, merge_into
 from cleveragents.workspace.writer import Writer
 
@@ -49,7 +49,7 @@ class ToFiles:
 
     def result(self) -> Versions:
         """What to lay over a copy of the checkout to see the outcome."""
-        return {file.path: file.after for file in self._merged}
+        return outcome(self._merged)
 
     def write(self, intend: Intend) -> None:
         intend(self.landing, self._merged)
@@ -74,14 +74,15 @@ class ToFiles:
     def _draft_commit(self, change: Change) -> commits.Draft:
         message = commit_message(self._plan, reverting=self.landing.reverting)
         draft = self._scope.enter_context(commits.drafting(self._checkout, message))
-        if self._plan.landing:
-            draft.undo(self._plan.landing.commit or "")
+        landed = self._plan.landing and self._plan.landing.commit
+        if landed and commits.exists(self._checkout, landed):  # A rebase may have left it to gc.
+            draft.undo(landed)
             return draft
         try:
             draft.add(change)
         except ConflictError as error:
             hint = "Commit the work that it builds on, or use `--to files`, or `retry` the plan."
-            raise ConflictError(error.message, hint=hint) from None
+            raise ConflictError(error.message, hint=None if landed else hint) from None
         return draft
 
     def _writer(self, undoing: Landing | None) -> Writer:
@@ -97,6 +98,9 @@ class ToCommit(ToFiles):
         self._checkout.await_index()
         super().prepare(change)
         self._draft = self._draft_commit(change)
+        self._draft.require_fit_with_staged()
+        if self._plan.landing and not self._merged:
+            self._require_not_elsewhere(self._plan.landing.commit or "")
 
     def write(self, intend: Intend) -> None:
         if self._draft.is_empty:
@@ -121,6 +125,18 @@ class ToCommit(ToFiles):
             return Settled(self.landing)
         return super().settle(journal, may_finish=False)
 
+    def _require_not_elsewhere(self, commit: str) -> None:
+        """Having nothing to undo here is no Revert, while the commit stands on another branch."""
+        checkout = self._checkout
+        if not commits.exists(checkout, commit) or commits.contains(checkout, "HEAD", commit):
+            return
+        holding = ("--format=%(refname:short)", "--contains", commit, "refs/heads")
+        if branches := checkout.git.line("for-each-ref", *holding).split():
+            raise PlanError(
+                f"The plan's commit is on {listed(branches)}, which is not checked out.",
+                hint="Switch to that branch, and revert again.",
+            )
+
 
 class ToBranch(ToFiles):
     """A commit on a new branch from HEAD. The checkout is not touched, so no hook runs."""
@@ -129,8 +145,13 @@ class ToBranch(ToFiles):
         self.landing = replace(self.landing, branch=f"cleveragents/{self._plan.id}")
         if self.landing.reverting:
             self._require_deletable()
-        else:
-            self._draft = self._draft_commit(change)
+            return
+        self._draft = self._draft_commit(change)
+        if self._draft.is_empty:
+            raise PlanError(
+                "The change makes no difference to the last commit, so a branch would be empty.",
+                hint="Use `--to files`.",
+            )
 
     def result(self) -> Versions:
         return self._draft.unlike_checkout()

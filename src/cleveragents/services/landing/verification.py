@@ -34,7 +34,7 @@ def recheck(
             transition.events.append(Event(EventKind.NOTICE, RUNNER, notice))
         workbench.set_up(lease, workspace)
         workspace.put(result)
-        checks = workbench.run_checks(lease, workspace)
+        checks = workbench.run_checks(lease, workspace, result)
     for check in checks:
         if not check.passed:
             raise PlanError(

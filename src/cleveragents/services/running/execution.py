@@ -17,6 +17,7 @@ from cleveragents.services.ledger import Transition
 from cleveragents.services.running.lease import Lease
 from cleveragents.services.running.workbench import Workbench
 from cleveragents.store.store import Store
+from cleveragents.workspace.files import outcome
 from cleveragents.workspace.patch import summarize
 from cleveragents.workspace.workspace import Capture, Workspace
 
@@ -34,12 +35,11 @@ class Execution:
         plan = lease.plan
         capture = workspace.capture(plan.limits.max_change_mb)
         files = summarize(capture.change)
-        left_out = workspace.outermost_new(capture.left_out) if capture.left_out else []
         proposal = Proposal(
             digest_of(capture.change),
             files,
             report[-REPORT_CHARS:],
-            tuple(path for path in left_out if not path.endswith(CACHES))[:MOST_LEFT_OUT],
+            tuple(path for path in capture.left_out if not path.endswith(CACHES))[:MOST_LEFT_OUT],
             _unplanned(plan, [file.path for file in files]),
             holds(capture.change, (*DEFAULT_PROTECTED, *plan.policy.protected_paths)),
         )
@@ -58,17 +58,17 @@ class Execution:
             )
             lease.make(lambda plan: work.fail(plan, fault))
             return
-        checked_tree, claim = None, lease.plan.workspace_claim
+        result, checked_tree, claim = outcome(change), None, lease.plan.workspace_claim
         if lease.plan.checks:
             if left_out:  # The checks must not pass on the strength of files that will not land.
-                workspace.restore(change)
-            checked_tree = workspace.fingerprint({file.path: file.after for file in change})
+                workspace.restore(result)
+            checked_tree = workspace.fingerprint(result)
             # If the checks are cut short, start from the stored change and not from their litter.
             with lease.open() as transition:
                 transition.note(workspace_claim=None)
-        checks = self._workbench.run_checks(lease, workspace)
+        checks = self._workbench.run_checks(lease, workspace, result)
         if not all(check.passed for check in checks) and _can_repair(lease.plan):
-            workspace.restore(change)
+            workspace.restore(result)
         with lease.open() as transition:
             assert transition.plan.proposal
             proposal = replace(transition.plan.proposal, checked_tree=checked_tree)

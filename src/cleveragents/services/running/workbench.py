@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cleveragents.domain.errors import CleverAgentsError, ConflictError
+from cleveragents.domain.change import path_text
+from cleveragents.domain.errors import CleverAgentsError, ConflictError, listed
 from cleveragents.domain.event import RUNNER, Event, EventKind
 from cleveragents.domain.plan import Check, Plan, ProcessingState
 from cleveragents.sandbox.layout import Access, Layout
@@ -15,6 +16,7 @@ from cleveragents.sandbox.sandbox import Sandbox, sandbox_problem
 from cleveragents.services.installation import Installation
 from cleveragents.services.projects import ProjectService
 from cleveragents.services.running.lease import Lease
+from cleveragents.workspace import files
 from cleveragents.workspace.merge import merge_into
 from cleveragents.workspace.pool import Need, Pool
 from cleveragents.workspace.workspace import Workspace
@@ -93,8 +95,21 @@ class Workbench:
             )
         workspace.adopt_setup()
 
-    def run_checks(self, lease: Lease, workspace: Workspace) -> tuple[Check, ...]:
-        return tuple(self._check(lease, workspace, check) for check in lease.plan.checks)
+    def run_checks(
+        self, lease: Lease, workspace: Workspace, result: files.Versions
+    ) -> tuple[Check, ...]:
+        """Each check starts from the files that would land, and what earlier ones built."""
+        checks = []
+        for check in lease.plan.checks:
+            checks.append(self._check(lease, workspace, check))
+            if edited := workspace.undo_edits(result):
+                notice = (
+                    f"Check `{check.command}` rewrote {listed(map(path_text, edited))}. "
+                    "Its edits are no part of the change"
+                )
+                with lease.open() as transition:
+                    transition.events.append(Event(EventKind.NOTICE, RUNNER, notice))
+        return tuple(checks)
 
     def _check(self, lease: Lease, workspace: Workspace, check: Check) -> Check:
         began = time.monotonic()
@@ -137,7 +152,7 @@ class Workbench:
         except ConflictError as error:
             hint = f"Run `cleveragents retry {plan.id} --fresh` to redo the work on them."
             raise ConflictError(error.message, hint=hint) from None
-        workspace.put({file.path: file.after for file in work})
+        workspace.put(files.outcome(work))
 
     def _claim(self, lease: Lease, claim: str) -> None:
         with lease.open() as transition:
