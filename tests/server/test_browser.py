@@ -225,6 +225,12 @@ def test_a_custom_profile_is_made_edited_and_deleted(page, app):
     expect(page.locator("tbody tr")).to_have_count(8)
 
 
+def test_a_long_description_leaves_room_for_the_thresholds(page, app):
+    app.profiles.create_profile({"name": "team/long", "description": "w" * 300})
+    visit(page, "/profiles")
+    expect(page.get_by_role("columnheader", name="Revert")).to_be_in_viewport()
+
+
 def test_a_link_to_a_plan_leads_there_after_signing_in_and_a_viewer_has_no_buttons(page, server):
     plan = server.admin.propose()
     page.get_by_label("Signed in as tester").click()

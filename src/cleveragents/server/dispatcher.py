@@ -1,20 +1,20 @@
 """Running this machine's queued plans, several at a time."""
 
-import logging
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Self
 
 from cleveragents.domain.agent import AgentKind
-from cleveragents.domain.errors import CleverAgentsError
+from cleveragents.domain.errors import CleverAgentsError, StorageError
 from cleveragents.domain.plan import Phase, Plan
 from cleveragents.services.app import CleverAgents
 from cleveragents.services.ledger import Transition
 from cleveragents.services.running.lease import Watcher
+from cleveragents.services.team.logs import log
 
 POLL_SECONDS = 0.5
 # A command in a terminal starts the plan that it queued well within this time, and so keeps it.
@@ -27,8 +27,6 @@ MODEL_MODULES = (
     "pydantic_ai.models.openai",
     "pydantic_ai.models.anthropic",
 )
-
-log = logging.getLogger("cleveragents")
 
 
 class Dispatcher(Watcher):
@@ -113,14 +111,21 @@ class Dispatcher(Watcher):
             self._offer(self._app.ledger.get(plan_id))  # An answer may have come as the run ended.
 
     def _poll(self) -> None:
-        """Find what other processes have queued, and what dead ones have left."""
+        in_touch = True
         while not self._stopping.wait(POLL_SECONDS):
-            with _logged("Cannot look for queued plans."):
-                self._app.recovery.sweep()
-                before = time.time() - UNTOUCHED_SECONDS
-                for machine in self._machines:
-                    for plan in self._app.store.plans.runnable_on(machine, before, MOST_PER_POLL):
-                        self._offer(plan)
+            already_logged = () if in_touch else (StorageError,)
+            in_touch = False
+            with _logged("Cannot look for queued plans."), suppress(*already_logged):
+                self._look()
+                in_touch = True
+
+    def _look(self) -> None:
+        """Find what other processes have queued, and what dead ones have left."""
+        self._app.recovery.sweep()
+        before = time.time() - UNTOUCHED_SECONDS
+        for machine in self._machines:
+            for plan in self._app.store.plans.runnable_on(machine, before, MOST_PER_POLL):
+                self._offer(plan)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The routes, put together as one application."""
 
-import logging
 import threading
 from typing import Any
 
@@ -15,6 +14,7 @@ from cleveragents.server.faults import MAX_BODY_BYTES, explained
 from cleveragents.server.metrics import metrics
 from cleveragents.server.site import Site, guarded
 from cleveragents.services.app import CleverAgents
+from cleveragents.services.team.logs import log
 from cleveragents.services.team.metrics import measure
 
 
@@ -61,7 +61,7 @@ def build(app: CleverAgents, site: Site, stopping: threading.Event) -> ASGIApp:
 def _refuse(request: AnyRequest, error: Exception) -> Response[Any]:
     status, problem = explained(error)
     if status == 500:
-        logging.getLogger("cleveragents").error("A request failed.", exc_info=error)
+        log.error("A request failed.", exc_info=error)
     headers = getattr(error, "headers", None) or {}
     if status == 401:
         headers = {"WWW-Authenticate": "Bearer"}

@@ -17,8 +17,8 @@ class Delivery(NamedTuple):
 class OutboxTable(Table):
     def add(self, channel: str, news: News) -> None:
         self._database.rows(
-            "INSERT INTO outbox (channel, due_at, attempts, body) VALUES (?, 0, 0, ?)",
-            [channel, msgspec.json.encode(news).decode()],
+            "INSERT INTO outbox (channel, due_at, attempts, body) VALUES (?, ?, 0, ?)",
+            [channel, news.at, msgspec.json.encode(news).decode()],
         )
 
     def claim(self, channel: str, now: float, until: float) -> Delivery | None:

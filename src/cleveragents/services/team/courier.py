@@ -15,6 +15,8 @@ from cleveragents.store.outbox import Delivery, OutboxTable
 POLL_SECONDS = 0.5
 # A delivery whose courier died is due again after this long.
 CLAIM_SECONDS = 6 * TIMEOUT_SECONDS
+# A courier that knows no address leaves news this long for a server, which can add the link.
+HEAD_START_SECONDS = 3
 LONGEST_WAIT_SECONDS = 3600
 MOST_ATTEMPTS = 84
 
@@ -47,15 +49,18 @@ class Courier:
             thread.join(TIMEOUT_SECONDS)
 
     def _serve(self, channel: str, send: Callable[[News], None]) -> None:
+        behind, held_up = 0 if self._url else HEAD_START_SECONDS, False
         while not self._stopping.is_set():
             try:
                 now = time.time()
-                delivery = self._outbox.claim(channel, now, now + CLAIM_SECONDS)
-                if delivery and self._deliver(channel, send, delivery):
-                    continue
+                delivery = self._outbox.claim(channel, now - behind, now + CLAIM_SECONDS)
+                delivered, held_up = delivery and self._deliver(channel, send, delivery), False
             except Exception as error:  # Whatever it is, the channel's later news must still go.
-                self._notice(f"Notifications to {channel} are held up. {error}")
-            self._stopping.wait(POLL_SECONDS)
+                if not held_up:
+                    self._notice(f"Notifications to {channel} are held up. {error}")
+                delivered, held_up = False, True
+            if not delivered:
+                self._stopping.wait(POLL_SECONDS)
 
     def _deliver(self, channel: str, send: Callable[[News], None], delivery: Delivery) -> bool:
         news = delivery.news
