@@ -49,6 +49,15 @@ def test_checks_do_not_pass_on_an_empty_folder_that_will_not_land(app):
     assert (plan.processing_state, plan.proposal.left_out) == ("errored", ("out/",))
 
 
+@pytest.mark.parametrize("command", ["rm old/f", "rm -r old"])
+def test_checks_never_see_a_folder_that_the_change_empties(app, repo, propose, command):
+    repo.write("old/f", "1\n")
+    plan = propose(command, checks=["test ! -e old"])
+    repo.write("elsewhere", "1\n")
+    app.plans.apply_plan(plan)
+    assert not (repo.path / "old").exists()
+
+
 def test_a_new_folder_is_not_called_left_out_for_one_ignored_file(app, repo):
     repo.write(".gitignore", "*.log\n")
     plan = run(app, "mkdir new; touch new/code new/a.log")

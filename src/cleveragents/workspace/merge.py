@@ -107,6 +107,9 @@ class Ground:
     def read(self, path: bytes) -> Version | None:
         return files.read(self._root + path) if self._is_reachable(path) else None
 
+    def is_folder(self, path: bytes) -> bool:
+        return self._is_reachable(path + b"/")
+
     def is_same_file(self, one: bytes, other: bytes) -> bool:
         found = files.status(self._root + other)
         return found is not None and os.path.samestat(os.lstat(self._root + one), found)
@@ -126,7 +129,7 @@ class Ground:
         return {
             folder: stat.S_IMODE(self._mode(folder))
             for folder in sorted(above)
-            if self._is_reachable(folder + b"/")
+            if self.is_folder(folder)
         }
 
     def _is_reachable(self, path: bytes) -> bool:

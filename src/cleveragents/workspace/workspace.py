@@ -104,11 +104,14 @@ class Workspace:
         sizes, folders = self._touched()
         new = sizes.keys() - self.snapshot.entries.keys() - versions.keys()
         self.put(dict.fromkeys(new - self._ignored(filter(_is_in_dependency, new))))
-        for folder in sorted(folders, reverse=True):
-            if not _is_in_dependency(folder):
-                with suppress(OSError):  # It is not empty.
-                    os.rmdir(self._path + b"/" + folder)
+        self._remove_if_empty(folder for folder in folders if not _is_in_dependency(folder))
         self.put(self._edited(sizes, versions))
+
+    def drop_emptied(self, versions: files.Versions) -> None:
+        """Remove the folders that these deletions leave empty, as Apply will."""
+        above = {folder for path in versions if not versions[path] for folder in parents(path)}
+        above.difference_update(*map(parents, self.snapshot.dependencies))
+        self._remove_if_empty(filter(Ground(self._path).is_folder, above))
 
     def undo_edits(self, versions: files.Versions) -> list[bytes]:
         """Restore the project's own files, and leave what is built. Return those restored."""
@@ -143,6 +146,11 @@ class Workspace:
             elif entry is None or entry[1] != signature:
                 sizes[path] = os.lstat(self._path + b"/" + path).st_size
         return Touched(sizes, set(folders) - snapshot.folders)
+
+    def _remove_if_empty(self, folders: Iterable[bytes]) -> None:
+        for folder in sorted(folders, reverse=True):
+            with suppress(OSError):
+                os.rmdir(self._path + b"/" + folder)
 
     def _ignored(self, paths: Iterable[bytes]) -> set[bytes]:
         """Those that their own repository would ignore, by the ignore files in this tree."""

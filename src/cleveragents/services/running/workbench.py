@@ -99,6 +99,7 @@ class Workbench:
         self, lease: Lease, workspace: Workspace, result: files.Versions
     ) -> tuple[Check, ...]:
         """Each check starts from the files that would land, and what earlier ones built."""
+        workspace.drop_emptied(result)
         checks = []
         for check in lease.plan.checks:
             checks.append(self._check(lease, workspace, check))
