@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 from unittest import mock
 
@@ -9,6 +10,8 @@ from tests.support import POEM, Cli, Repo, clean_environment, lacking
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# A script's background job ignores Ctrl-C, as would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

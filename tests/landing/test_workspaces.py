@@ -12,7 +12,7 @@ from cleveragents.services.housekeeping import DAY_SECONDS, KEEP_DAYS_UNASKED
 from cleveragents.workspace.checkout import Checkout
 from cleveragents.workspace.pool import PER_PROJECT, Need, Pool
 from tests.landing.conftest import BOTTOM, SAVE, TOP
-from tests.support import POEM
+from tests.support import POEM, need_sandbox
 
 
 def workspaces(app):
@@ -48,6 +48,7 @@ def test_edits_made_while_the_agent_works_are_not_taken_for_its_own(app, repo):
 
 
 def test_a_reused_workspace_holds_nothing_of_the_last_plan(app, repo, propose):
+    need_sandbox()
     repo.sh(f"echo '*.log' > .gitignore; mkdir d e; echo 1 | tee d/f e/f; {SAVE}")
     look = (
         "(find . $HOME -name .git -prune -o -printf '%p %y %m\\n' | sort; cat note.txt d/f;"

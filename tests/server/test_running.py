@@ -43,6 +43,7 @@ def test_a_paused_plan_is_left_until_it_is_resumed(app, repo):
 
 
 def test_a_model_agent_stops_between_steps_and_the_next_server_carries_on(app, repo):
+    need_sandbox()
     app.projects.add("poems", repo.path)
     asked, stopping = threading.Event(), threading.Event()
 
