@@ -188,3 +188,23 @@ def test_apply_goes_on_from_an_approval_that_nothing_ran(app, cli, repo):
     app.plans.approve_plan(plan.id)
     cli("apply")
     assert repo.read("note.txt") == "new\n"
+
+
+def test_doctor_says_when_the_sandbox_is_switched_off(cli):
+    parts = cli("doctor", "--json", env={"CLEVERAGENTS_SANDBOX": "off"}).json
+    assert next(part for part in parts if part["part"] == "sandbox")["detail"].startswith("switch")
+
+
+def test_a_codemod_that_fails_because_it_edited_is_told_the_way_on(cli):
+    assert "|| true" in cli("run", "Edit", "--command", "touch a; false", "-p", "ci", code=1).out
+    assert "|| true" not in cli("run", "Edit", "--command", "false", "-p", "ci", code=1).out
+
+
+def test_following_with_no_plan_named_takes_the_one_under_way(cli, app):
+    cli("run", "Wait", "--command", "true", code=WAITING)
+    plan = app.plans.create_plan("Work", command="true", automation_profile="review")
+    following = cli.start("log", "--follow")
+    following.stdout.readline()
+    app.run(plan.id)
+    assert following.wait(timeout=30) == DONE
+    cli.finish(following)

@@ -106,3 +106,19 @@ def test_an_answer_from_elsewhere_ends_the_question(terminal, cli):
     screen.answer("Apply this change?", "")
     cli("apply")
     assert screen.exit_code() == DONE
+
+
+def test_prose_breaks_between_words_and_commands_stay_whole(terminal):
+    task = "Edit\n\n" + "carefully " * 12 + "with `make all the things` please"
+    terminal("run", task, *EDIT, "--json").exit_code()
+    screen = terminal("show", COLUMNS="40", NO_COLOR="1")
+    assert screen.exit_code() == DONE
+    assert screen.screen.count("  carefully carefully carefully\r\n") == 3
+    assert "`make all the things`" in screen.screen
+
+
+def test_a_command_to_approve_is_never_wrapped(terminal):
+    command = "echo " + "word " * 20 + "> note.txt"
+    screen = terminal("run", "Edit", "--command", command, COLUMNS="40", NO_COLOR="1")
+    screen.answer("Execute this strategy?", "l\n")
+    assert f"$ {command}\r\n" in screen.screen

@@ -101,11 +101,13 @@ class Invocation:
             )
         return self.app.ledger.get(candidates[0].id)
 
-    def plan_to_read(self, plan_id: str | None) -> "Plan":
+    def plan_to_read(
+        self, plan_id: str | None, *, prefer: Callable[["PlanRow"], object] = lambda row: False
+    ) -> "Plan":
         """As `plan`, but when every plan here has finished, the latest."""
         if plan_id is None and not self._rows_here(finished=False, limit=1):
             plan_id = next((row.id for row in self._rows_here(finished=True, limit=1)), None)
-        return self.plan(plan_id)
+        return self.plan(plan_id, prefer=prefer)
 
     def _rows_here(self, *, finished: bool, limit: int | None = None) -> list["PlanRow"]:
         from cleveragents.store.plans import OPEN, PlanFilter

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cleveragents.cli.terminal import Cell, indented, paint, table
+from cleveragents.cli.terminal import Cell, indented, paint, table, wrapped
 from cleveragents.domain.agent import AgentKind
 from cleveragents.domain.errors import listed
 from cleveragents.domain.event import Event, EventKind
@@ -17,6 +17,10 @@ EVENT_STYLES = {
     **dict.fromkeys((EventKind.APPLIED, EventKind.REVERTED, EventKind.APPROVED), "good"),
     **dict.fromkeys((EventKind.ASKED, EventKind.NOTICE), "warn"),
 }
+EXIT_HINT = (
+    "If it fails whenever it changes files, as pyupgrade and pre-commit do, start a plan whose "
+    "command ends in `|| true`, and let the checks judge."
+)
 DIFF_STYLES = {"+": "good", "-": "bad", "@": "name"}
 
 
@@ -45,7 +49,7 @@ def details(plan: Plan) -> Iterator[str]:
     }
     yield from (f"  {line}" for line in table([(k, "dim"), v] for k, v in facts.items() if v))
     if plan.task.strip() != plan.title:
-        yield from section("Task", indented(plan.task))
+        yield from section("Task", wrapped(plan.task.rstrip(), head="  "))
     yield from strategy(plan)
     yield from change(plan)
     yield from step(plan)
@@ -64,15 +68,16 @@ def at_gate(plan: Plan) -> Iterator[str]:
 def strategy(plan: Plan) -> Iterator[str]:
     if not (intent := plan.strategy):
         return
-    prompt = "$ " if plan.agent.kind is AgentKind.COMMAND else ""
-    lines = indented(prompt + intent.summary)
-    lines += [f"  {n}. {paint(one_line(text))}" for n, text in enumerate(intent.steps, start=1)]
-    if intent.paths:
-        lines.append(f"  {paint('Paths:', 'dim')} {one_line(', '.join(intent.paths))}")
-    lines += [f"  {paint('Risk:', 'warn')} {one_line(risk)}" for risk in intent.risks]
-    lines += [
-        f"  {paint(f'{k}=', 'dim')}{one_line(v)}" for k, v in plan.arguments.items() if prompt
-    ]
+    if plan.agent.kind is AgentKind.COMMAND:  # Not wrapped: a line break would change its meaning.
+        lines = indented(f"$ {intent.summary}")
+        lines += [f"  {paint(f'{k}=', 'dim')}{one_line(v)}" for k, v in plan.arguments.items()]
+    else:
+        lines = wrapped(intent.summary.rstrip(), head="  ")
+    points = [(f"{number}.", text) for number, text in enumerate(intent.steps, start=1)]
+    points += [(paint("Paths:", "dim"), ", ".join(intent.paths))] if intent.paths else []
+    points += [(paint("Risk:", "warn"), risk) for risk in intent.risks]
+    for label, text in points:
+        lines += wrapped(one_line(text), head=f"  {label} ")
     yield from section("Strategy", lines)
 
 
@@ -93,7 +98,7 @@ def change(plan: Plan) -> Iterator[str]:
     if not (proposal := plan.proposal):
         return
     if proposal.report:
-        yield from section("The agent's report", indented(proposal.report))
+        yield from section("The agent's report", wrapped(proposal.report.rstrip(), head="  "))
     added, removed = sum(f.added for f in proposal.files), sum(f.removed for f in proposal.files)
     title = f"Change: {counted(len(proposal.files), 'file')}, +{added} -{removed}"
     yield from section(title if proposal.files else "Change: none", _files(plan))
@@ -104,7 +109,8 @@ def change(plan: Plan) -> Iterator[str]:
         proposal.left_out and f"Ignored by git, so left out: {listed(proposal.left_out)}",
         plan.confined is False and "It ran unconfined, with no sandbox",
     ]
-    yield from (paint(f"! {one_line(caution)}", "warn") for caution in cautions if caution)
+    for caution in (each for each in cautions if each):
+        yield from wrapped(one_line(caution), "warn", head=paint("! ", "warn"))
 
 
 def _files(plan: Plan) -> list[str]:
@@ -140,9 +146,15 @@ def fault(plan: Plan) -> Iterator[str]:
     if plan.fault:
         yield ""
         first, _, rest = plain_output(plan.fault.message).partition("\n")
-        yield paint(first, "bad")
+        yield from wrapped(first, "bad")
         yield from indented(rest) if rest else ()
-        yield from [paint(plan.fault.hint)] if plan.fault.hint else ()
+        if hint := plan.fault.hint or (EXIT_HINT if _failed_after_editing(plan) else None):
+            yield from wrapped(hint)
+
+
+def _failed_after_editing(plan: Plan) -> bool:
+    errored = plan.processing_state is ProcessingState.ERRORED and plan.phase is Phase.EXECUTE
+    return errored and plan.agent.is_plain_command and bool(plan.files) and not plan.failed_checks
 
 
 def next_steps(plan: Plan) -> Iterator[str]:
@@ -183,7 +195,7 @@ def _next_commands(plan: Plan) -> dict[str, str]:
         case None, ProcessingState.APPLIED if plan.landing and plan.landing.paths:
             return {} if plan.collected else {"revert ID": "take it out again"}
         case None, ProcessingState.QUEUED | ProcessingState.PROCESSING:
-            idle = {} if plan.is_running else {"resume ID": "run it here"}
+            idle = {} if plan.is_running else {"resume ID": "run it here, if nothing else has"}
             return resume or {"log ID --follow": "watch it"} | idle | {"cancel ID": "stop it"}
     return read or {"log ID": "see what happened"}
 

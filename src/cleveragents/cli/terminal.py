@@ -1,6 +1,7 @@
 """Writing to a terminal. Outside text passes through `paint` or `table`, which keep it text."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TextIO
@@ -19,6 +20,8 @@ STYLES: dict[str, dict[str, Any]] = {
     "name": {"fg": "cyan"},
 }
 Cell = str | tuple[str, str]
+MARGIN = 2  # What a caller may still indent by.
+NARROWEST_TEXT = 12
 
 
 def prepare_streams() -> None:
@@ -47,11 +50,11 @@ def say(*lines: str, err: bool = False) -> None:
 
 
 def notice(text: str) -> None:
-    say(paint(f"Note: {text}", "warn"), err=True)
+    say(*wrapped(f"Note: {text}", "warn"), err=True)
 
 
 def complain(message: str, hint: str | None) -> None:
-    say(paint("Error: ", "bad") + paint(message), *([paint(hint)] if hint else []), err=True)
+    say(paint("Error: ", "bad") + paint(message), *(wrapped(hint) if hint else []), err=True)
 
 
 def page(lines: Iterable[str]) -> None:
@@ -70,8 +73,31 @@ def size() -> os.terminal_size:
     return shutil.get_terminal_size()
 
 
+def wrapped(text: str, style: str = "plain", *, head: str = "") -> list[str]:
+    """Painted prose that hangs from a painted `head`. On a terminal it breaks between words.
+
+    A `quoted command` stays on one line, so that it can be copied.
+    """
+    indent = len(click.unstyle(head))
+    lines = visible(text).split("\n")
+    if sys.stdout.isatty() and (room := size().columns - MARGIN - indent) >= NARROWEST_TEXT:
+        lines = [part for line in lines for part in _broken(line, room)]
+    first, *rest = (paint(line, style) for line in lines)
+    return [line.rstrip() for line in (head + first, *(" " * indent + line for line in rest))]
+
+
+def _broken(line: str, room: int) -> list[str]:
+    parts = [""]
+    for word in re.findall(r"\s*(?:`[^`]*`|\S)+", line.rstrip()):
+        if parts[-1] and len(parts[-1] + word) > room:
+            parts.append(word.lstrip())
+        else:
+            parts[-1] += word
+    return parts
+
+
 def table(rows: Iterable[Sequence[Cell]], headings: Sequence[str] = ()) -> list[str]:
-    """Aligned, painted lines. A cell is text, or text and a style."""
+    """Aligned, painted lines. A cell is text, or text and a style. The last column wraps."""
     head = [[(heading, "dim") for heading in headings]] if headings else []
     styled = [
         [(cell, "plain") if isinstance(cell, str) else cell for cell in row]
@@ -79,13 +105,14 @@ def table(rows: Iterable[Sequence[Cell]], headings: Sequence[str] = ()) -> list[
     ]
     cells = [[(one_line(text), style) for text, style in row] for row in styled]
     widths = [max(len(text) for text, _ in column) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join(
-            paint(text, style) + " " * (width - len(text))
-            for (text, style), width in zip(row, widths, strict=True)
-        ).rstrip()
-        for row in cells
-    ]
+    lines = []
+    for *leading, last in cells:
+        padded = (
+            paint(text, style) + " " * (width - len(text) + 2)
+            for (text, style), width in zip(leading, widths, strict=False)
+        )
+        lines += wrapped(*last, head="".join(padded))
+    return lines
 
 
 def shortened(text: str, width: int) -> str:

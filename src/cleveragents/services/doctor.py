@@ -26,14 +26,34 @@ class Finding(Struct, frozen=True):
     remedy: str | None = None
 
 
+SWITCHED_OFF = Finding(
+    "sandbox",
+    "lacking",
+    "switched off, so every command runs unconfined",
+    "Unset CLEVERAGENTS_SANDBOX, or run `cleveragents config set core.sandbox auto`.",
+)
+
+
 def examine(settings: Settings) -> list[Finding]:
-    return [_git(), _sandbox(), _keys(), *_agents(), *_installation(settings)]
+    try:
+        app = CleverAgents(settings)
+    except CleverAgentsError as error:
+        return [*_machine(_sandbox()), Finding("database", "broken", error.message, error.hint)]
+    with app:
+        config = _config(app)
+        is_off = config.state == "ok" and app.installation.core().sandbox == "off"
+        database = Finding("database", "ok", app.store.database.description)
+        return [*_machine(SWITCHED_OFF if is_off else _sandbox()), database, config]
+
+
+def _machine(sandbox: Finding) -> list[Finding]:
+    return [_git(), sandbox, _keys(), *_agents()]
 
 
 def _git() -> Finding:
     remedy = "Install git {}.{} or later.".format(*OLDEST_GIT)
     try:
-        version = Git(Path("/")).line("version")
+        version = Git(Path("/")).line("version").removeprefix("git ")
     except CleverAgentsError as error:
         return Finding("git", "broken", error.message, remedy)
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
@@ -69,15 +89,6 @@ def _agents() -> list[Finding]:
     ]
 
 
-def _installation(settings: Settings) -> list[Finding]:
-    try:
-        app = CleverAgents(settings)
-    except CleverAgentsError as error:
-        return [Finding("database", "broken", error.message, error.hint)]
-    with app:
-        return [Finding("database", "ok", app.store.database.description), _config(app)]
-
-
 def _config(app: CleverAgents) -> Finding:
     try:
         profile = app.profiles.resolve_profile()
@@ -85,6 +96,6 @@ def _config(app: CleverAgents) -> Finding:
             app.config.for_plan(project)
     except CleverAgentsError as error:
         return Finding("config", "broken", error.message, error.hint)
-    return Finding(
-        "config", "ok", f"{app.installation.config_path}, default profile {profile.name}"
-    )
+    path = app.installation.config_path
+    where = str(path) if path.exists() else f"none yet at {path}"
+    return Finding("config", "ok", f"{where}, default profile {profile.name}")

@@ -7,7 +7,7 @@ import click
 
 from cleveragents.cli import parameters
 from cleveragents.cli.invocation import Invocation, invoked
-from cleveragents.cli.terminal import Cell, paint, shortened, table
+from cleveragents.cli.terminal import Cell, paint, shortened, table, wrapped
 from cleveragents.domain.words import counted, duration
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def _autonomy(autonomy: "Autonomy") -> Iterator[str]:
     yield paint(f"  {LAYERS[autonomy.source].capitalize()} chose {autonomy.chosen}.")
     yield from (paint(f"  Tightened by {reason}.") for reason in autonomy.tightened_by)
     thresholds = (f"{gate} {autonomy.profile.threshold(gate):g}" for gate in Gate)
-    yield paint(f"  {', '.join(thresholds)}", "dim")
+    yield from wrapped(", ".join(thresholds), "dim", head="  ")
 
 
 def _decision(decision: "Decision") -> Iterator[str]:
@@ -120,15 +120,14 @@ def _stats(totals: "Stats") -> Iterator[str]:
 
     rows = (
         [
-            shortened(each.agent, 36),
-            each.action or "-",
             *map(str, (each.plans, each.approvals, each.refusals, each.reverts)),
             cost_text(each.cost_usd, each.unpriced_tokens),
             duration(each.waited_seconds),
+            shortened(each.agent, 60) + (f", in {each.action}" if each.action else ""),
         ]
         for each in totals.agents
     )
-    yield from table(rows, ["AGENT", "ACTION", "PLANS", "YES", "NO", "REVERTED", "COST", "WAITED"])
+    yield from table(rows, ["PLANS", "YES", "NO", "REVERTED", "COST", "WAITED", "AGENT"])
     if totals.calibration:
         yield from ("", paint("Approval, as predicted and as it turned out", "strong"))
     chart: list[list[Cell]] = []

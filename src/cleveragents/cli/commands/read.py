@@ -97,7 +97,8 @@ def log(call: Invocation, plan_id: str | None, follow: bool, output: bool) -> No
     """Show what happened, and who or which rule decided."""
     from cleveragents.cli import report
 
-    plan, ledger = call.plan_to_read(plan_id), call.app.ledger
+    plan = call.plan_to_read(plan_id, prefer=lambda row: follow and _is_under_way(row))
+    ledger = call.app.ledger
     if follow:
         from cleveragents.cli import driver
 
@@ -113,22 +114,27 @@ def log(call: Invocation, plan_id: str | None, follow: bool, output: bool) -> No
         call.result(events, lambda: report.next_steps(plan) if follow else map(_log_line, events))
 
 
+def _is_under_way(row: "PlanRow") -> bool:
+    return row.processing_state in ("queued", "processing") and not (row.waiting_on or row.paused)
+
+
 def _log_line(event: "Event") -> str:
     from cleveragents.cli.report import EVENT_STYLES
 
-    moment = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(event.at))
+    at = time.localtime(event.at)
+    moment = time.strftime("%H:%M:%S" if at[:3] == time.localtime()[:3] else "%Y-%m-%d %H:%M", at)
     actor = terminal.paint(f"{one_line(event.actor):<18}", "name")
     first, _, rest = plain_output(event.message).partition("\n")
     head = f"{terminal.paint(moment, 'dim')}  {actor}  "
-    message = terminal.paint(first, EVENT_STYLES.get(event.kind, "plain"))
-    return "\n".join([head + message, *(terminal.indented(rest, "dim") if rest else ())])
+    message = terminal.wrapped(first, EVENT_STYLES.get(event.kind, "plain"), head=head)
+    return "\n".join([*message, *(terminal.indented(rest, "dim") if rest else ())])
 
 
 def _plan_table(rows: list["PlanRow"], *, with_project: bool) -> list[str]:
     from cleveragents.cli.report import status
 
     now = time.time()
-    headings = ["PLAN", "STATUS", *(["PROJECT"] if with_project else []), "PROFILE", "AGE", "TASK"]
+    headings = ["PLAN", "STATUS", *(["PROJECT"] if with_project else []), "PROFILE", "IDLE", "TASK"]
     cells: list[list[terminal.Cell]] = [
         [
             (row.id, "name"),

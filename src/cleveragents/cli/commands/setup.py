@@ -7,7 +7,7 @@ import click
 
 from cleveragents.cli import parameters
 from cleveragents.cli.invocation import ExitCode, Invocation, invoked
-from cleveragents.cli.terminal import Cell, indented, paint, table
+from cleveragents.cli.terminal import Cell, indented, paint, table, wrapped
 from cleveragents.domain.words import counted
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def init(call: Invocation, checks: tuple[str, ...], project: str | None) -> None
         *(indented(c)[0] for c in chosen),
     ]
     if chosen:
-        lines.append('Next: cleveragents run "a task" --agent NAME')
+        lines.append('Next: cleveragents run "a task", with --agent, --model or --command')
     else:
         lines.append("No test command was found. Add one with `cleveragents init --check CMD`.")
     call.result({"file": path, "checks": chosen}, lambda: lines)
@@ -164,6 +164,7 @@ def _text(value: Any) -> str:
 def _findings(findings: list["Finding"]) -> Iterator[str]:
     marks = {"ok": ("✓", "good"), "lacking": ("-", "warn"), "broken": ("✗", "bad")}
     for finding in findings:
-        yield f"{paint(*marks[finding.state])} {finding.part:<9} {paint(finding.detail)}"
+        head = f"{paint(*marks[finding.state])} {finding.part:<9} "
+        yield from wrapped(finding.detail, head=head)
         if finding.remedy:
-            yield f"{'':<11} {paint(finding.remedy, 'dim')}"
+            yield from wrapped(finding.remedy, "dim", head=" " * 12)
