@@ -196,8 +196,10 @@ def test_doctor_says_when_the_sandbox_is_switched_off(cli):
 
 
 def test_a_codemod_that_fails_because_it_edited_is_told_the_way_on(cli):
-    assert "|| true" in cli("run", "Edit", "--command", "touch a; false", "-p", "ci", code=1).out
-    assert "|| true" not in cli("run", "Edit", "--command", "false", "-p", "ci", code=1).out
+    edited = cli("run", "Edit", "--command", "touch a; false", "-p", "ci", code=FAILED).out
+    assert "|| true" in edited
+    unedited = cli("run", "Edit", "--command", "false", "-p", "ci", code=FAILED).out
+    assert ("|| true" in unedited, "Change: none" in unedited) == (False, False)
 
 
 def test_following_with_no_plan_named_takes_the_one_under_way(cli, app):

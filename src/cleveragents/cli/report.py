@@ -18,7 +18,7 @@ EVENT_STYLES = {
     **dict.fromkeys((EventKind.ASKED, EventKind.NOTICE), "warn"),
 }
 EXIT_HINT = (
-    "If it fails whenever it changes files, as pyupgrade and pre-commit do, start a plan whose "
+    "Some codemods fail whenever they edit, or when findings remain. For those, start a plan whose "
     "command ends in `|| true`, and let the checks judge."
 )
 DIFF_STYLES = {"+": "good", "-": "bad", "@": "name"}
@@ -61,6 +61,8 @@ def at_gate(plan: Plan) -> Iterator[str]:
         yield from step(plan)
     elif plan.phase is Phase.STRATEGIZE:
         yield from strategy(plan)
+    elif plan.fault and plan.agent.is_plain_command and not (plan.files or plan.failed_checks):
+        return  # The fault is all that there is to see.
     elif plan.processing_state is not ProcessingState.CANCELLED and not plan.landing:
         yield from change(plan)
 
