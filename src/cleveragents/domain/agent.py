@@ -139,7 +139,7 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
         return None
 
     def out_of_time(self) -> LimitError:
-        return _reached(f"{self.timeout_seconds:g} seconds", "--timeout", self.timeout_seconds)
+        return _reached(counted(self.timeout_seconds, "second"), "--timeout", self.timeout_seconds)
 
 
 def _reached(what: str, option: str, amount: float) -> LimitError:

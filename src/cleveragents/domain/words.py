@@ -25,8 +25,8 @@ def plain_output(text: str) -> str:
     return visible(re.sub(r"\r\n?", "\n", _COLOUR.sub("", text)))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: float, noun: str) -> str:
+    return f"{number:,.15g} {noun}{'' if number == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:
