@@ -40,7 +40,7 @@ class AutomationProfile(Struct, frozen=True, forbid_unknown_fields=True):
     use_network: Threshold = 1.0
     repair: Threshold = 1.0
     revert: Threshold = 1.0
-    description: str = ""
+    description: Annotated[str, Meta(max_length=500)] = ""
     unattended: bool = False
     approvers: Annotated[int, Meta(ge=1, le=20)] = 1
     author_may_approve: bool = True
