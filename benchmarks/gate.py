@@ -22,7 +22,7 @@ DECISIONS = 50
 FEW, MANY, SPREAD = "100 answers", "100,000 answers", "100,000 answers in 10 projects"
 # With other projects on record, a decision reads a second window of answers.
 RECORDS = {FEW: (100, 1), MANY: (100_000, 1), SPREAD: (100_000, 10)}
-TARGETS = {MANY: 1.5, SPREAD: 3}
+TARGETS = {MANY: 2, SPREAD: 2}
 
 
 def record_answers(app: CleverAgents, plan: Plan, answers: int, projects: int) -> None:

@@ -4,21 +4,21 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TextIO
+from typing import TextIO
 
 import click
 
 from cleveragents.domain.words import one_line, visible
 
-STYLES: dict[str, dict[str, Any]] = {
-    "plain": {},
-    "strong": {"bold": True},
-    "dim": {"dim": True},
-    "good": {"fg": "green"},
-    "bad": {"fg": "red"},
-    "warn": {"fg": "yellow"},
-    "name": {"fg": "cyan"},
+STYLES = {
+    "strong": click.style("", bold=True, reset=False),
+    "dim": click.style("", dim=True, reset=False),
+    "good": click.style("", fg="green", reset=False),
+    "bad": click.style("", fg="red", reset=False),
+    "warn": click.style("", fg="yellow", reset=False),
+    "name": click.style("", fg="cyan", reset=False),
 }
+RESET = click.style("")
 Cell = str | tuple[str, str]
 MARGIN = 2  # What a caller may still indent by.
 NARROWEST_TEXT = 12
@@ -40,7 +40,7 @@ def is_fancy(stream: TextIO) -> bool:
 
 def paint(text: str, style: str = "plain") -> str:
     text = visible(text)
-    return click.style(text, **STYLES[style]) if text and style != "plain" else text
+    return f"{STYLES[style]}{text}{RESET}" if text and style != "plain" else text
 
 
 def say(*lines: str, err: bool = False) -> None:

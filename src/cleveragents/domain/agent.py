@@ -22,6 +22,9 @@ class AgentKind(StrEnum):
     PLUGIN = "plugin"
 
 
+KINDS = tuple(AgentKind)
+
+
 class Price(Struct, frozen=True, forbid_unknown_fields=True):
     """US dollars for a million tokens."""
 
@@ -57,7 +60,7 @@ class AgentSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
 
     @property
     def kinds(self) -> list[AgentKind]:
-        return [kind for kind in AgentKind if getattr(self, kind)]
+        return [kind for kind in KINDS if getattr(self, kind)]
 
     @property
     def kind(self) -> AgentKind:

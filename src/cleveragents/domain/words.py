@@ -13,6 +13,8 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 def visible(text: str) -> str:
     """The text with every character that would act on the display written as an escape."""
+    if text.isprintable():
+        return text
     return re.sub(_DECEPTIVE, lambda found: found[0].encode("unicode_escape").decode(), text)
 
 

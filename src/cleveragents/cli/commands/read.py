@@ -2,6 +2,7 @@
 
 import sys
 import time
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import click
@@ -36,9 +37,13 @@ def list_plans(call: Invocation, everything: bool, project: str | None, limit: i
     scope = projects.locate(project).project if project else None if everything else projects.here()
     wanted = PlanFilter(scope.key if scope else None, () if everything else OPEN, limit=limit)
     if call.as_json:
+        from msgspec import Raw, json
+
         from cleveragents.domain.view import view
 
-        call.result([view(plan) for plan in call.app.ledger.plans(wanted)], list)
+        # Encoded as they are read, so that a long history is never in memory as objects.
+        plans = islice(call.app.store.plans.each(wanted), limit)
+        call.result([Raw(json.encode(view(plan))) for plan in plans], list)
         return
     limit = limit or SHOWN_BY_DEFAULT
     rows = call.app.ledger.rows(wanted._replace(limit=limit + 1))
