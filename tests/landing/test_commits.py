@@ -215,3 +215,11 @@ def test_a_commit_that_was_rewritten_and_pruned_can_still_be_reverted(app, repo,
     repo.sh("git commit -q --amend -m new; git reflog expire --expire=now --all; git prune")
     app.plans.revert_plan(plan)
     assert (repo.sh("git show HEAD:poem.txt"), repo.sh("git status -s")) == (POEM, "")
+
+
+def test_a_hook_that_empties_the_message_calls_the_commit_off(app, repo, propose, hook):
+    hook("commit-msg", ': > "$1"')
+    plan, mine, state = propose(TOP), repo.files(), repo.git_state()
+    with pytest.raises(GitError, match="emptied"):
+        app.plans.apply_plan(plan, to="commit")
+    assert (repo.files(), repo.git_state()) == (mine, state)

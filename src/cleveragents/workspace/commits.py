@@ -92,6 +92,8 @@ class Draft:
             ]
         self._hook("prepare-commit-msg", str(self._message), "message")
         self._hook("commit-msg", str(self._message))
+        if not self._message.read_bytes().strip():
+            raise GitError("A hook emptied the commit message, which calls the commit off.")
         return written
 
     def commit(self) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cleveragents.domain.change import Change
 from cleveragents.domain.errors import PlanError
-from cleveragents.domain.event import RUNNER, Event, EventKind
+from cleveragents.domain.event import EventKind
 from cleveragents.domain.plan import Fault, Landing
 from cleveragents.sandbox import process
 from cleveragents.services.running.lease import Lease
@@ -29,9 +29,7 @@ def recheck(
     with workbench.fresh(plan, at=landing.parent) as workspace:
         if workspace.fingerprint(result) == plan.proposal.checked_tree:
             return
-        with lease.open() as transition:
-            notice = "What would land is not what the checks saw, so they run again"
-            transition.events.append(Event(EventKind.NOTICE, RUNNER, notice))
+        lease.log(EventKind.NOTICE, "What would land is not what the checks saw, so they run again")
         workbench.set_up(lease, workspace)
         workspace.put(result)
         checks = workbench.run_checks(lease, workspace, result)

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 import msgspec
 
 from cleveragents.domain.errors import CleverAgentsError, StorageError, system_error
+from cleveragents.domain.event import RUNNER, Event, EventKind
 from cleveragents.domain.moves import Move
 from cleveragents.domain.plan import Fault, Plan
 from cleveragents.services.ledger import Ledger, LostPlanError, Output, Transition
@@ -57,6 +58,11 @@ class Lease:
         with self.open() as transition:
             transition.make(move(transition.plan))
         return self.plan
+
+    def log(self, kind: EventKind, message: str) -> None:
+        """Add an event that moves nothing."""
+        with self.open() as transition:
+            transition.events.append(Event(kind, RUNNER, message))
 
     def current(self) -> Plan:
         """The plan as it is now, provided that it is still this runner's."""

@@ -108,8 +108,7 @@ class Workbench:
                     f"Check `{check.command}` rewrote {listed(map(path_text, edited))}. "
                     "Its edits are no part of the change"
                 )
-                with lease.open() as transition:
-                    transition.events.append(Event(EventKind.NOTICE, RUNNER, notice))
+                lease.log(EventKind.NOTICE, notice)
         return tuple(checks)
 
     def _check(self, lease: Lease, workspace: Workspace, check: Check) -> Check:
@@ -118,9 +117,7 @@ class Workbench:
         seconds = round(time.monotonic() - began, 2)
         passed = outcome.exit_code == 0
         verdict = "passed" if passed else f"failed: it {outcome.ending}"
-        with lease.open() as transition:
-            message = f"Check `{check.command}` {verdict} ({seconds:.1f}s)"
-            transition.events.append(Event(EventKind.CHECKED, RUNNER, message))
+        lease.log(EventKind.CHECKED, f"Check `{check.command}` {verdict} ({seconds:.1f}s)")
         output = outcome.output + (f"\n[{outcome.ending}]" if outcome.timed_out else "")
         kept = PASSED_OUTPUT_CHARS if passed else FAILED_OUTPUT_CHARS
         return Check(check.command, check.folder, passed, output[-kept:], seconds)
