@@ -7,7 +7,7 @@ import click
 
 from cleveragents.cli import report, terminal
 from cleveragents.cli.terminal import paint
-from cleveragents.domain.agent import AgentKind, Strategy
+from cleveragents.domain.agent import Strategy
 from cleveragents.domain.change import is_within
 from cleveragents.domain.errors import CleverAgentsError, StaleError
 from cleveragents.domain.plan import GATE_QUESTIONS, Plan, Selection
@@ -77,7 +77,7 @@ class Dialogue:
 
         plan = self._plan
         assert plan.strategy
-        is_command = plan.agent.kind is AgentKind.COMMAND
+        is_command = plan.agent.is_command
         text = plan.strategy.summary + "\n" if is_command else documents.dump(plan.strategy)
         edited = click.edit(text, extension=".sh" if is_command else ".yaml", require_save=False)
         if edited is None or edited == text:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from cleveragents.cli.terminal import Cell, indented, paint, table, wrapped
-from cleveragents.domain.agent import AgentKind
 from cleveragents.domain.errors import listed
 from cleveragents.domain.event import Event, EventKind
 from cleveragents.domain.plan import Phase, Plan, PlanRow, ProcessingState
@@ -70,7 +69,7 @@ def at_gate(plan: Plan) -> Iterator[str]:
 def strategy(plan: Plan) -> Iterator[str]:
     if not (intent := plan.strategy):
         return
-    if plan.agent.kind is AgentKind.COMMAND:  # Not wrapped: a line break would change its meaning.
+    if plan.agent.is_command:  # Not wrapped: a line break would change its meaning.
         lines = indented(f"$ {intent.summary}")
         lines += [f"  {paint(f'{k}=', 'dim')}{one_line(v)}" for k, v in plan.arguments.items()]
     else:

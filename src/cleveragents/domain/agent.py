@@ -71,9 +71,14 @@ class AgentSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
         return self.name or str(getattr(self, self.kind))
 
     @property
+    def is_command(self) -> bool:
+        """Whether the work is one shell command, which has no steps, memory or repair rounds."""
+        return self.kind is AgentKind.COMMAND
+
+    @property
     def is_plain_command(self) -> bool:
         """Whether this is a command line that the person spelled out, such as a codemod."""
-        return self.kind is AgentKind.COMMAND and self.name is None
+        return self.is_command and self.name is None
 
 
 class Strategy(Struct, frozen=True, forbid_unknown_fields=True):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from cleveragents.domain.change import Change, path_text
 from cleveragents.domain.errors import UsageError, listed
+from cleveragents.domain.project import Policy
 from cleveragents.domain.testfiles import weakened_tests
 
 # Folders have no final slash, so that a link put in a folder's place matches too.
@@ -22,6 +23,10 @@ _DEPENDENCIES = """
     Directory.Packages.props Package.swift Package.resolved mix.exs pubspec.yaml .gitmodules
 """
 DEFAULT_PROTECTED = tuple(f"{_OWN} {_CI} {_DEPENDENCIES}".split())
+
+
+def protected_by(policy: Policy) -> tuple[str, ...]:
+    return (*DEFAULT_PROTECTED, *policy.protected_paths)
 
 
 def matching(paths: Iterable[str], patterns: Iterable[str]) -> list[str]:

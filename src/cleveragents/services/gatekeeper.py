@@ -20,11 +20,9 @@ class Gatekeeper:
         self._installation, self._profiles = installation, profiles
         self._answers = installation.store.answers
 
-    def arrive(self, transition: Transition, gate: Gate, *, scored: bool = True) -> Decision:
+    def arrive(self, transition: Transition, gate: Gate, *, scored: bool = True) -> None:
         """Bring a plan to a gate that is not a step's. It passes, waits, or is refused."""
-        decision = self.judge(transition.plan, gate, scored=scored)
-        self.meet(transition, decision)
-        return decision
+        self.meet(transition, self.judge(transition.plan, gate, scored=scored))
 
     def meet(self, transition: Transition, decision: Decision, step: Step | None = None) -> None:
         plan = transition.plan
@@ -131,9 +129,8 @@ def _change_holds(plan: Plan) -> tuple[str, ...]:
 
 
 def _step_holds(plan: Plan, step: Step) -> tuple[str, ...]:
-    from cleveragents.domain.holds import DEFAULT_PROTECTED, matching
+    from cleveragents.domain.holds import matching, protected_by
 
-    protected = (*DEFAULT_PROTECTED, *plan.policy.protected_paths)
-    if step.gate is Gate.EDIT_FILE and matching([step.text], protected):
+    if step.gate is Gate.EDIT_FILE and matching([step.text], protected_by(plan.policy)):
         return (f"{step.text} is a protected path",)
     return ()

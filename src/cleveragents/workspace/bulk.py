@@ -1,4 +1,4 @@
-"""The two loops that visit every file of a repository, and running them on several cores.
+"""The two loops that visit every file of a repository.
 
 Threads would only fight over the interpreter's lock, and forking is unsafe in a server. So this
 file is also a script that does one share of the work, and it imports next to nothing.
@@ -98,18 +98,24 @@ def _copy_bytes(
     try:
         writer = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         try:
-            first = chunk = os.read(reader, min(found.st_size + 1, CHUNK_BYTES))
-            while chunk:
-                chunk = chunk[os.write(writer, chunk) :] or (
-                    b"" if len(first) == found.st_size else os.read(reader, CHUNK_BYTES)
-                )
+            # Asking for a byte more than the size shows, in one read, whether that is all.
+            first = os.read(reader, min(found.st_size + 1, CHUNK_BYTES))
+            is_whole = len(first) == found.st_size
+            _write_all(writer, first)
+            while not is_whole and (chunk := os.read(reader, CHUNK_BYTES)):
+                _write_all(writer, chunk)
             os.fchmod(writer, stat.S_IMODE(found.st_mode))
             os.utime(writer, ns=(found.st_atime_ns, found.st_mtime_ns))
-            return os.fstat(writer), first if len(first) == found.st_size else None
+            return os.fstat(writer), first if is_whole else None
         finally:
             os.close(writer)
     finally:
         os.close(reader)
+
+
+def _write_all(descriptor: int, content: bytes) -> None:
+    while content:
+        content = content[os.write(descriptor, content) :]
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from cleveragents.domain.agent import AgentKind, Strategy
+from cleveragents.domain.agent import Strategy
 from cleveragents.domain.errors import PlanError, StaleError
 from cleveragents.domain.event import Event, EventKind
 from cleveragents.domain.gate import Decision, Question, Reply, Step
@@ -144,7 +144,7 @@ def revise(plan: Plan, who: str, feedback: str) -> Move:
 def edit_strategy(plan: Plan, who: str, strategy: Strategy, now: float) -> Move:
     """Replace the strategy with the person's own. It needs an approval of its own."""
     open_question(plan, "edit the strategy of", Gate.CREATE_TOOL)
-    if plan.agent.kind is AgentKind.COMMAND:
+    if plan.agent.is_command:
         plan = replace(plan, agent=replace(plan.agent, command=strategy.summary))
     plan = _asking(replace(plan, strategy=strategy), Gate.CREATE_TOOL, now)
     return Move(plan, Event(EventKind.REVISED, who, "Edited the strategy"))

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from cleveragents.domain.access import Caller
-from cleveragents.domain.agent import AgentKind
 from cleveragents.domain.errors import CleverAgentsError
 from cleveragents.domain.moves import control, gates, landing
 from cleveragents.domain.plan import Plan, Selection
@@ -21,8 +20,7 @@ def choices(plan: Plan, profile: AutomationProfile, caller: Caller) -> set[str]:
         "reject": lambda: not idle and gates.reject(plan, who, ""),
         "revise": lambda: not plan.agent.is_plain_command and gates.revise(plan, who, ""),
         "edit": lambda: (
-            plan.waiting_on is Gate.CREATE_TOOL
-            and (caller.is_admin or plan.agent.kind is not AgentKind.COMMAND)
+            plan.waiting_on is Gate.CREATE_TOOL and (caller.is_admin or not plan.agent.is_command)
         ),
         "overrule": lambda: caller.is_admin and plan.failed_checks and not (idle or plan.landing),
         "retry": lambda: (plan.question or plan.fault) and not (plan.landing or plan.is_running),

@@ -133,8 +133,7 @@ class Lander:
         assert plan.landing
         landing = replace(plan.landing, reverting=True, written=False, commit=None)
         if by_person:
-            with lease.open() as transition:
-                transition.note(fault=None)
+            lease.note(fault=None)
         change = [file.swapped() for file in self._store.changes.get(plan.id, "landed")]
         pushing.until_first(partial(self._land, lease, landing, change, lambda route: None))
         if by_person:

@@ -5,10 +5,9 @@ from posixpath import normpath
 
 from msgspec.structs import replace
 
-from cleveragents.domain.agent import AgentKind
-from cleveragents.domain.change import Change, digest_of, is_within
+from cleveragents.domain.change import digest_of, is_within
 from cleveragents.domain.errors import listed
-from cleveragents.domain.holds import DEFAULT_PROTECTED, holds, matching
+from cleveragents.domain.holds import holds, matching, protected_by
 from cleveragents.domain.moves import work
 from cleveragents.domain.plan import Fault, Plan, Proposal
 from cleveragents.domain.profile import Gate
@@ -41,7 +40,7 @@ class Execution:
             report[-REPORT_CHARS:],
             tuple(path for path in capture.left_out if not path.endswith(CACHES))[:MOST_LEFT_OUT],
             _unplanned(plan, [file.path for file in files]),
-            holds(capture.change, (*DEFAULT_PROTECTED, *plan.policy.protected_paths)),
+            holds(capture.change, protected_by(plan.policy)),
         )
         with lease.open() as transition:
             self._store.changes.put(plan.id, "proposed", capture.change)
@@ -64,8 +63,7 @@ class Execution:
                 workspace.restore(result)
             checked_tree = workspace.fingerprint(result)
             # If the checks are cut short, start from the stored change and not from their litter.
-            with lease.open() as transition:
-                transition.note(workspace_claim=None)
+            lease.note(workspace_claim=None)
         checks = self._workbench.run_checks(lease, workspace, result)
         if not all(check.passed for check in checks) and _can_repair(lease.plan):
             workspace.restore(result)
@@ -77,10 +75,9 @@ class Execution:
 
     def finish_untouched(self, lease: Lease) -> None:
         """End a phase that opened no workspace and has nothing to check."""
-        nothing: Change = []
         with lease.open() as transition:
-            transition.note(proposal=Proposal(digest_of(nothing)))
-            self._store.changes.put(lease.plan.id, "proposed", nothing)
+            transition.note(proposal=Proposal(digest_of([])))
+            self._store.changes.delete(lease.plan.id, "proposed")
             self._conclude(transition, scored=False)
 
     def _conclude(self, transition: Transition, *, scored: bool) -> None:
@@ -99,9 +96,7 @@ class Execution:
 
 
 def _can_repair(plan: Plan) -> bool:
-    return (
-        plan.agent.kind is not AgentKind.COMMAND and plan.repair_rounds < plan.limits.repair_rounds
-    )
+    return not plan.agent.is_command and plan.repair_rounds < plan.limits.repair_rounds
 
 
 def _unplanned(plan: Plan, paths: list[str]) -> tuple[str, ...]:

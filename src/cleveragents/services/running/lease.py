@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import msgspec
 
@@ -58,6 +59,11 @@ class Lease:
         with self.open() as transition:
             transition.make(move(transition.plan))
         return self.plan
+
+    def note(self, **bookkeeping: Any) -> None:
+        """Change fields that do not move the plan."""
+        with self.open() as transition:
+            transition.note(**bookkeeping)
 
     def log(self, kind: EventKind, message: str) -> None:
         """Add an event that moves nothing."""

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from cleveragents.domain.agent import AgentKind
 from cleveragents.domain.errors import CleverAgentsError, StorageError
 from cleveragents.domain.plan import Fault, Phase, Plan
 from cleveragents.services.installation import Installation
@@ -58,7 +57,7 @@ class Recovery:
     def _recover_work(self, plan: Plan) -> None:
         from cleveragents.domain.moves import work
 
-        resumable = plan.agent.kind is not AgentKind.COMMAND
+        resumable = not plan.agent.is_command
         with self._ledger.open(plan.id, plan.owner) as transition:
             # Waiting needs no process, provided that the agent's edits so far are on this disk.
             if transition.plan.question and not self._dispatch.is_for_workers(plan):

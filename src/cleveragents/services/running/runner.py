@@ -8,7 +8,7 @@ from functools import partial
 from cleveragents.agents.command import run_command
 from cleveragents.agents.job import Job
 from cleveragents.agents.registry import load_agent
-from cleveragents.domain.agent import AgentKind, Strategy
+from cleveragents.domain.agent import Strategy
 from cleveragents.domain.change import path_text
 from cleveragents.domain.errors import CleverAgentsError, DisconnectedError, PlanError
 from cleveragents.domain.moves import work
@@ -95,7 +95,7 @@ class Runner:
             except DisconnectedError:  # What was saved is unknown, so recovery reads it afresh.
                 raise
             except BaseException as error:
-                fault = fault_of(error, keeps_work=plan.agent.kind is not AgentKind.COMMAND)
+                fault = fault_of(error, keeps_work=not plan.agent.is_command)
                 lease.make(lambda plan: work.fail(plan, fault))
                 if not isinstance(error, CleverAgentsError | OSError):
                     raise
@@ -123,7 +123,7 @@ class Runner:
 
     def _execute(self, lease: Lease) -> None:
         spec = lease.plan.agent
-        execute = run_command if spec.command else load_agent(spec).execute
+        execute = run_command if spec.is_command else load_agent(spec).execute
         with self._workbench.for_execute(lease) as workspace, _freed_if_full(lease.plan, workspace):
             try:
                 with self._job(lease, workspace, writable=True) as job:
@@ -141,16 +141,14 @@ class Runner:
         """After a failure, store the diff and free the workspace, or else go on holding it."""
         with suppress(CleverAgentsError, OSError):
             self._execution.save(lease, workspace)
-            with lease.open() as transition:
-                transition.note(workspace_claim=None)
+            lease.note(workspace_claim=None)
 
     @contextmanager
     def _job(self, lease: Lease, workspace: Workspace, *, writable: bool) -> Iterator[Job]:
         sandbox = self._workbench.sandbox(lease, workspace, writable=writable)
         plan = lease.plan
-        chooses_commands = plan.agent.kind is not AgentKind.COMMAND
         if (
-            chooses_commands
+            not plan.agent.is_command
             and plan.profile.unattended
             and self._gatekeeper.asks_every_command(plan)
         ):
@@ -184,6 +182,6 @@ def _freed_if_full(plan: Plan, workspace: Workspace) -> Iterator[None]:
     try:
         yield
     except Exception:
-        if plan.agent.command and shutil.disk_usage(workspace.tree).free < SPARE_BYTES:
+        if plan.agent.is_command and shutil.disk_usage(workspace.tree).free < SPARE_BYTES:
             files.remove(workspace.tree)
         raise

@@ -48,13 +48,13 @@ class Workbench:
             claim = f"{plan.id}:{os.urandom(4).hex()}"
             if workspace:
                 self.pool.rename_claim(workspace, claim)
-                self._claim(lease, claim)
+                lease.note(workspace_claim=claim)
                 yield workspace
                 return
         with self.fresh(plan, claim) as workspace:
             self.set_up(lease, workspace)
             self._carry_work(plan, workspace)
-            self._claim(lease, claim)
+            lease.note(workspace_claim=claim)
             yield workspace
 
     def sandbox(self, lease: Lease, workspace: Workspace, *, writable: bool = True) -> Sandbox:
@@ -151,10 +151,6 @@ class Workbench:
             hint = f"Run `cleveragents retry {plan.id} --fresh` to redo the work on them."
             raise ConflictError(error.message, hint=hint) from None
         workspace.put(files.outcome(work))
-
-    def _claim(self, lease: Lease, claim: str) -> None:
-        with lease.open() as transition:
-            transition.note(workspace_claim=claim)
 
     def _need(self, claim: str) -> Need:
         plan = self._store.plans.get(claim.partition(":")[0])

@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Unpack
 
 from cleveragents.domain.access import Caller
-from cleveragents.domain.agent import AgentKind, Strategy
+from cleveragents.domain.agent import Strategy
 from cleveragents.domain.errors import UsageError
 from cleveragents.domain.plan import Plan, Selection
 from cleveragents.domain.profile import AutomationProfile
@@ -81,7 +81,7 @@ class Desk:
 
     def edit_strategy(self, plan_id: str, digest: str, strategy: Strategy) -> Plan:
         self.caller.require_approver("edit a strategy")
-        if self._plans.get_plan(plan_id).agent.kind is AgentKind.COMMAND:
+        if self._plans.get_plan(plan_id).agent.is_command:
             self.caller.require_admin("edit a strategy that is a command")
         return self._plans.edit_strategy(plan_id, strategy, digest=digest, by=self._name)
 
