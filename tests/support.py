@@ -1,5 +1,6 @@
 """A scratch home and git repository, and the installed command to drive them with."""
 
+import glob
 import json
 import os
 import shutil
@@ -38,6 +39,13 @@ def eventually(condition, seconds=30):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return result
+
+
+def workspace_holding(home, name):
+    """The tree of a workspace in that home, once a running command has made `name` in it."""
+    # Unlike `Path.glob`, this passes over a folder that goes away while it is being read.
+    found = eventually(lambda: glob.glob(f"workspaces/*/*/tree/{name}", root_dir=home))
+    return Path(home, found[0]).parent
 
 
 def clean_environment(root):

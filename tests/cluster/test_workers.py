@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.throwaway_postgres import ThrowawayPostgres
 from cleveragents import CleverAgents, Settings
-from tests.support import USAGE, WAITING, eventually, need_sandbox
+from tests.support import USAGE, WAITING, eventually, need_sandbox, workspace_holding
 
 # Once a test makes the file `go` in its workspace, this adds a line.
 HELD = "touch began; until test -e go; do sleep 0.05; done; rm began go; echo new >> note.txt"
@@ -34,8 +34,7 @@ def settled(app, plan):
 
 def held_in(workers, worker):
     """The workspace in which that worker is running `HELD`."""
-    began = eventually(lambda: list(workers.homes[worker].glob("workspaces/*/*/tree/began")))
-    return began[0].parent
+    return workspace_holding(workers.homes[worker], "began")
 
 
 def free_port():

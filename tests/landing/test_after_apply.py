@@ -47,10 +47,11 @@ def test_an_automatic_revert_that_conflicts_gives_both_reasons(app, repo, config
 def test_an_interrupted_command_is_reported_and_not_run_again(
     app, cli, repo, propose, configure, how
 ):
-    configure("after_apply: ['echo ran >> ../ran; while kill -0 $PPID; do sleep 0.05; done']")
+    command = "echo ran >> ../ran; touch ../in; while kill -0 $PPID; do sleep 0.05; done"
+    configure(f"after_apply: ['{command}']")
     plan = propose(TOP)
     applying = cli.start("apply")
-    eventually((repo.path / "../ran").exists)
+    eventually((repo.path / "../in").exists)
     os.killpg(applying.pid, how)
     assert cli.finish(applying).code != 0
     after = app.plans.get_plan(plan)

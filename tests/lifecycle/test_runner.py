@@ -98,10 +98,12 @@ def test_setup_prepares_the_workspace_and_is_no_part_of_the_change(app, configur
     assert (plan.waiting_on, plan.files) == ("select_tool", ["note.txt"])
 
 
-def test_a_timeout_is_an_error_that_retry_can_raise(app):
-    plan = run(app, f"sleep 0.5; {EDIT}", timeout_seconds=0.1)
+def test_a_timeout_is_an_error_that_retry_can_raise(app, repo):
+    plan = run(app, f"test -e go || sleep 600; sleep 0.2; {EDIT}", timeout_seconds=0.1)
     assert "limit of 0.1 seconds" in plan.error
-    assert app.run(app.plans.retry_plan(plan.id, timeout_seconds=60).id).files == ["note.txt"]
+    repo.write("go", "")
+    retried = app.plans.retry_plan(plan.id, fresh=True, timeout_seconds=60)
+    assert app.run(retried.id).files == ["note.txt"]
 
 
 def test_the_log_names_who_or_which_rule_decided(app):

@@ -1,14 +1,12 @@
 """The model agent in a real plan: gates, limits, repair, and processes that come and go."""
 
-from pathlib import Path
-
 import pytest
 from msgspec.structs import replace
 
 from cleveragents import CleverAgents
 from cleveragents.sandbox import bubblewrap
 from tests.model_server import WIRES, Fault, call, propose, say
-from tests.support import WAITING, eventually, need_sandbox
+from tests.support import WAITING, need_sandbox, workspace_holding
 
 RENEW = call("edit", path="note.txt", old="old", new="new")
 CHECK = "grep new note.txt || { echo Not renewed; false; }"
@@ -184,9 +182,10 @@ def test_worktreeinclude_files_are_not_for_the_model(repo, server, start):
 @pytest.mark.parametrize("wire", ["chat", "anthropic"])
 def test_a_call_cut_short_by_kill_9_is_reported_and_not_replayed(cli, app, repo, env, server, wire):
     need_sandbox()
-    server.will(propose(), run("echo once >> count; sleep 600") + RENEW, say("Done"))
+    counts_then_hangs = "echo once >> count; touch counted; sleep 600"
+    server.will(propose(), run(counts_then_hangs) + RENEW, say("Done"))
     running = cli.start("run", "Renew", *server.options(wire), "--automation-profile", "full-auto")
-    eventually(lambda: any(f.read_text() for f in Path(env["CLEVERAGENTS_HOME"]).rglob("count")))
+    workspace_holding(env["CLEVERAGENTS_HOME"], "counted")
     running.kill()
     cli.finish(running)
 
