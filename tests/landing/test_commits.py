@@ -203,7 +203,7 @@ def test_an_empty_branch_is_not_made(app, repo, propose):
 def test_revert_on_a_branch_that_lacks_the_commit_names_the_one_that_has_it(app, repo, propose):
     plan = app.plans.apply_plan(propose(TOP), to="commit").id
     repo.sh("git switch -qc other HEAD~")
-    with pytest.raises(PlanError, match="commit is on main"):
+    with pytest.raises(PlanError, match="seems to be in main"):
         app.plans.revert_plan(plan)
     repo.sh("git switch -q main")
     app.plans.revert_plan(plan)

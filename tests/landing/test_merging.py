@@ -35,6 +35,9 @@ def test_work_of_every_kind_outlives_apply_and_revert(app, repo, propose):
         ("echo 1 > new", "mkdir new; echo 2 > new/mine", "new/mine"),
         ("mkdir d; echo 1 > d/f", "mkdir ../outside; ln -s ../outside d", "d is in the way"),
         (r"printf '\0' >> poem.txt", TOP, "binary"),
+        (r"sed -i 's/$/\r/' poem.txt", BOTTOM, "same lines"),
+        (r"sed -i '2s/$/\r/' poem.txt", rf"{BOTTOM}; sed -i 's/$/\r/' poem.txt", "line ends"),
+        (TOP, r"sed -i 's/^verse 2$/mine/; s/$/\r/' poem.txt", "same lines"),
     ],
 )
 def test_a_conflict_writes_nothing_and_offers_retry(app, repo, propose, agent, person, named):
@@ -45,6 +48,47 @@ def test_a_conflict_writes_nothing_and_offers_retry(app, repo, propose, agent, p
     with pytest.raises(ConflictError, match=f"{named}.*Nothing was applied.*retry {plan}"):
         app.plans.apply_plan(plan)
     assert (repo.files(), app.plans.get_plan(plan).digest) == (mine, digest)
+
+
+def test_a_change_follows_line_ends_that_git_has_converted_since(app, repo, propose):
+    check_out_again = f"{SAVE}; rm *.txt; git -c core.autocrlf=true checkout ."
+    plan = propose(f"{TOP}; echo new > new.txt; rm note.txt")
+    repo.sh(f"{BOTTOM}; {check_out_again}")
+    mine = repo.files()
+
+    app.plans.apply_plan(plan)
+    assert repo.read("poem.txt").split("\r\n")[1::36] == ["agent", "mine"]
+    repo.sh(f"git config core.autocrlf true; {check_out_again}")
+    assert repo.read("new.txt") == "new\r\n"
+    app.plans.revert_plan(plan)
+    assert repo.files() == mine
+
+
+@pytest.mark.parametrize("command", [TOP, "echo new > new.txt"])
+@pytest.mark.parametrize(
+    ("away", "place", "back"),
+    [
+        ("git stash -qu; echo later > note.txt; git stash -q", "stash@{1}", "git stash pop -q 1"),
+        (f"git switch -qc topic; {SAVE}; git switch -q main", "topic", "git switch -q topic"),
+    ],
+)
+def test_revert_waits_for_a_change_that_was_put_away(
+    app, repo, propose, command, away, place, back
+):
+    mine, plan = repo.files(), app.plans.apply_plan(propose(command)).id
+    repo.sh(away)
+    with pytest.raises(PlanError, match="Nothing was reverted") as refused:
+        app.plans.revert_plan(plan)
+    assert place in refused.value.message
+    repo.sh(back)
+    app.plans.revert_plan(plan)
+    assert repo.files() == mine
+
+
+def test_a_change_that_was_undone_by_hand_counts_as_reverted(app, repo, propose):
+    plan = app.plans.apply_plan(propose(TOP)).id
+    repo.sh("git checkout -q .; echo later > note.txt; git stash -q")
+    assert app.plans.revert_plan(plan).processing_state == "reverted"
 
 
 def test_retry_after_a_conflict_works_on_todays_files(cli, repo, propose):

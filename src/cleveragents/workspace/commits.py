@@ -21,6 +21,7 @@ from cleveragents.workspace.merge import Ground, conflict
 
 # How `ls-files -v` shows the entries that these options marked.
 MARKS = {"--skip-worktree": (b"S", b"s"), "--assume-unchanged": (b"h", b"s")}
+MOST_PATHSPECS = 200
 
 
 class Draft:
@@ -176,6 +177,17 @@ def contains(checkout: Checkout, ref: str, commit: str) -> bool:
 
 def exists(checkout: Checkout, commit: str) -> bool:
     return checkout.git.attempt("cat-file", "-e", commit).returncode == 0
+
+
+def refs_that_changed(checkout: Checkout, paths: list[bytes], *, since: float) -> list[str]:
+    """The branches and stashes that have changed any of the paths lately, where HEAD has not."""
+    git = checkout.git
+    stashes = git.line("stash", "list", "--format=%gd").split()
+    starts = ("--ignore-missing", "--branches", *stashes, "--not", "HEAD")
+    recent = (f"--since=@{int(since)}", "--full-history", "--no-show-signature", "--format=%S")
+    names = (b":(literal)" + path for path in paths[:MOST_PATHSPECS])
+    found = git.line("-c", "log.follow=false", "log", *recent, *starts, "--", *names)
+    return list(dict.fromkeys(found.split()))
 
 
 def _marked(git: Git) -> dict[str, list[bytes]]:

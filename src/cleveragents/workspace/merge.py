@@ -71,7 +71,18 @@ def merge(base: Version | None, ours: Version | None, theirs: Version | None) ->
 
 def _alike(one: Version, other: Version | None) -> bool:
     """Checking a file out again keeps this much of it."""
-    return other is not None and (one.git_mode, one.content) == (other.git_mode, other.content)
+    if other is None or one.git_mode != other.git_mode:
+        return False
+    return one.content in (other.content, _with_line_ends_of(one.content, other.content))
+
+
+def _with_line_ends_of(model: bytes, text: bytes) -> bytes:
+    """`text` as it is, unless both are text and every line of `model` ends in the same way."""
+    lines, windows_lines = model.count(b"\n"), model.count(b"\r\n")
+    if not lines or windows_lines not in (0, lines) or b"\0" in model or b"\0" in text:
+        return text
+    unix = text.replace(b"\r\n", b"\n")
+    return unix.replace(b"\n", b"\r\n") if windows_lines else unix
 
 
 def _merge_content(base: bytes, ours: bytes, theirs: bytes) -> bytes:
@@ -87,9 +98,15 @@ def _merge_content(base: bytes, ours: bytes, theirs: bytes) -> bytes:
             Path(name, side).write_bytes(content)
         git = Git(Path(name), NO_CONFIG | {"GIT_DIR": os.devnull})
         merged = git.attempt("merge-file", "--stdout", *sides)
-    if merged.returncode != 0:
+    if merged.returncode == 0:
+        return merged.stdout
+    # Git converts line ends when it checks a file out again. The change follows them.
+    new_base, new_theirs = (_with_line_ends_of(ours, side) for side in (base, theirs))
+    if new_base == base:
         raise ClashError("changed on the same lines")
-    return merged.stdout
+    if new_base == new_theirs or _with_line_ends_of(base, theirs) != theirs:
+        raise ClashError("line ends that both sides changed")
+    return _merge_content(new_base, ours, new_theirs)
 
 
 def _folded(path: bytes) -> str:

@@ -46,6 +46,12 @@ class ToFiles:
             self._merged = merge_into(self._checkout.path, change)
         folders = Ground(self._checkout.path).folders(self._merged)
         self.landing = replace(self.landing, folders=tuple(folders.items()))
+        # Having nothing to undo here is no Revert, while the change stands somewhere else.
+        if self.landing.reverting and not self._merged and (refs := self._elsewhere(change)):
+            raise PlanError(
+                f"The change is not in your files, and seems to be in {listed(refs)}.",
+                hint="Switch to that branch or pop that stash, and revert again.",
+            )
 
     def result(self) -> Versions:
         """What to lay over a copy of the checkout to see the outcome."""
@@ -67,6 +73,10 @@ class ToFiles:
             return Settled(self._uncommitted(), edited)
         self._writer(self.landing).undo(progress)
         return Settled(None, edited)
+
+    def _elsewhere(self, change: Change) -> list[str]:
+        paths = [file.path for file in change]
+        return commits.refs_that_changed(self._checkout, paths, since=self._plan.created_at)
 
     def _uncommitted(self) -> Landing:
         return replace(self.landing, to=Destination.FILES, commit=None)
@@ -99,8 +109,6 @@ class ToCommit(ToFiles):
         super().prepare(change)
         self._draft = self._draft_commit(change)
         self._draft.require_fit_with_staged()
-        if self._plan.landing and not self._merged:
-            self._require_not_elsewhere(self._plan.landing.commit or "")
 
     def write(self, intend: Intend) -> None:
         if self._draft.is_empty:
@@ -125,17 +133,12 @@ class ToCommit(ToFiles):
             return Settled(self.landing)
         return super().settle(journal, may_finish=False)
 
-    def _require_not_elsewhere(self, commit: str) -> None:
-        """Having nothing to undo here is no Revert, while the commit stands on another branch."""
-        checkout = self._checkout
+    def _elsewhere(self, change: Change) -> list[str]:
+        checkout, commit = self._checkout, (self._plan.landing and self._plan.landing.commit) or ""
         if not commits.exists(checkout, commit) or commits.contains(checkout, "HEAD", commit):
-            return
+            return []
         holding = ("--format=%(refname:short)", "--contains", commit, "refs/heads")
-        if branches := checkout.git.line("for-each-ref", *holding).split():
-            raise PlanError(
-                f"The plan's commit is on {listed(branches)}, which is not checked out.",
-                hint="Switch to that branch, and revert again.",
-            )
+        return checkout.git.line("for-each-ref", *holding).split()
 
 
 class ToBranch(ToFiles):
