@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support import DONE, POEM, WAITING, eventually
+from tests.support import DONE, WAITING, eventually
 
 EDIT = ("--command", "echo new > note.txt")
 
@@ -80,16 +80,16 @@ def test_typing_ahead_an_empty_line_and_end_of_input_approve_nothing(terminal, c
     assert "\x1b" not in screen.screen
 
 
-def test_hunks_can_be_picked_at_the_gate(terminal, repo):
-    command = "sed -i.old 's/^verse 3$/first/; s/^verse 30$/second/' poem.txt; rm poem.txt.old"
+@pytest.mark.parametrize(("keys", "taken"), [("nyn", [15]), ("na", [15, 30]), ("yd", [3])])
+def test_hunks_can_be_picked_at_the_gate(terminal, repo, keys, taken):
+    command = "sed -i.old -E 's/^verse (3|15|30)$/new/' poem.txt; rm poem.txt.old"
     screen = terminal("run", "Edit", "--command", command, "-p", "review")
-    for question, keys in (
-        ("Apply this change?", "p\n"),
-        ("Take this?", "n\n"),
-        ("Take this?", "y\n"),
-    ):
-        screen.answer(question, keys)
-    assert (screen.exit_code(), repo.read("poem.txt")) == (DONE, POEM.replace("verse 30", "second"))
+    screen.answer("Apply this change?", "p\n")
+    for key in keys:
+        screen.answer("Take this?", f"{key}\n")
+    assert screen.exit_code() == DONE
+    verses = ["new" if number in taken else f"verse {number}" for number in range(1, 41)]
+    assert repo.read("poem.txt").splitlines() == verses
 
 
 def test_the_strategy_can_be_edited_and_is_then_shown_again(terminal, cli):

@@ -48,6 +48,7 @@ class Dialogue:
         """Go through the change a hunk at a time. None if the person takes nothing."""
         only: list[str] = []
         hunks: dict[str, tuple[int, ...]] = {}
+        answer: str | None = None
         for position, path in enumerate(self._plan.files):
             if within and not any(is_within(path, name) for name in within):
                 continue
@@ -57,13 +58,11 @@ class Dialogue:
             )
             taken = []
             for number, text in enumerate(texts):
-                title = paint(f"{path} ({number + 1} of {len(texts)})", "strong")
-                terminal.page(
-                    ["", title, *report.diff_lines(text.decode(errors="backslashreplace"))]
-                )
-                if (answer := self._choose("Take this?", ["yes", "no", "quit"])) in (None, "quit"):
+                if answer not in ("all", "done"):
+                    answer = self._offer(f"{path} ({number + 1} of {len(texts)})", text)
+                if answer in (None, "quit"):
                     return None
-                if answer == "yes":
+                if answer in ("yes", "all"):
                     taken.append(number)
             if len(taken) == len(texts):
                 only.append(path)
@@ -117,6 +116,12 @@ class Dialogue:
         if plan.waiting_on is Gate.SELECT_TOOL and plan.files:
             choices["pick"] = self._pick
         return choices
+
+    def _offer(self, title: str, hunk: bytes) -> str | None:
+        """`all` takes this hunk and every later one, and `done` takes none of them."""
+        lines = report.diff_lines(hunk.decode(errors="backslashreplace"))
+        terminal.page(["", paint(title, "strong"), *lines])
+        return self._choose("Take this?", ["yes", "no", "all", "done", "quit"])
 
     def _pick(self) -> Plan | None:
         if selection := self.choose_hunks():
