@@ -235,7 +235,7 @@ def test_a_link_to_a_plan_leads_there_after_signing_in_and_a_viewer_has_no_butto
     plan = server.admin.propose()
     page.get_by_label("Signed in as tester").click()
     button(page, "Sign out").click()
-    page.wait_for_url("/sign-in")
+    expect(page.get_by_label("Token")).to_be_visible()
     visit(page, f"/plans/{plan['id']}")
     page.get_by_label("Token").fill(server.viewer.token)
     button(page, "Sign in").click()

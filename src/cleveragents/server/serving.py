@@ -21,6 +21,8 @@ from cleveragents.services.team.courier import Courier
 
 # A revert, or a resume that lands a change, keeps its request's thread until it is done.
 REQUEST_THREADS = 16
+# Longer than clients and proxies keep one, or a request can cross our closing of it and be lost.
+IDLE_CONNECTION_SECONDS = 130
 EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -62,6 +64,7 @@ class WebServer(uvicorn.Server):
             access_log=False,
             server_header=False,
             timeout_graceful_shutdown=5,
+            timeout_keep_alive=IDLE_CONNECTION_SECONDS,
         )
         super().__init__(config)
         self._stopping = stopping

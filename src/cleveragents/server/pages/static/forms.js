@@ -67,7 +67,7 @@ async function call(api, body) {
   });
   const result = await reply.json().catch(() => ({}));
   if (reply.ok) return result;
-  if (reply.status === 401 && path !== "/sign-in") location.assign("/sign-in");
+  if (reply.status === 401 && path !== "/sign-in") location.reload();
   // A hint that names a command is for a terminal.
   const hint = result.hint?.includes("cleveragents show") ? "" : result.hint;
   throw new Error(`${result.error ?? reply.statusText} ${hint ?? ""}`);
