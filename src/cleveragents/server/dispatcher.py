@@ -20,6 +20,8 @@ POLL_SECONDS = 0.5
 # A command in a terminal starts the plan that it queued well within this time, and so keeps it.
 UNTOUCHED_SECONDS = 2
 MOST_PER_POLL = 200
+# A poll can wait a minute for a database that is away, and loses nothing by being cut short.
+LAST_POLL_SECONDS = 5
 # An ACP agent is slow to start again, so it is kept this long for an answer.
 HOLD_SECONDS = 300
 MODEL_MODULES = (
@@ -46,7 +48,7 @@ class Dispatcher(Watcher):
         self._taken: dict[str, ThreadPoolExecutor] = {}
         self._changed = threading.Condition()
         self._stopping, self._aborted = threading.Event(), threading.Event()
-        self._poller = threading.Thread(target=self._poll)
+        self._poller = threading.Thread(target=self._poll, daemon=True)
 
     def __enter__(self) -> Self:
         _ = self._app.runner, self._app.housekeeping  # Built now, not while a person waits.
@@ -67,7 +69,7 @@ class Dispatcher(Watcher):
                 self._changed.wait_for(lambda: not self._taken, self._grace_seconds)
         finally:
             self._aborted.set()
-            self._poller.join()
+            self._poller.join(LAST_POLL_SECONDS)
             self._work.shutdown()
             self._landings.shutdown()
             self._app.ledger.listeners.remove(self._hear)
