@@ -63,6 +63,7 @@ def _escaped(records):
 
 def python_reference():
     parts = [NOTE, "# Python reference", "[Using it from Python](python.md) has examples."]
+    parts[-1] += " A parameter whose type is not given is text or a flag."
     for title, (kind, names) in PUBLIC.items():
         parts += [f"## {title}", inspect.getdoc(kind)]
         for name in names or vars(kind):
@@ -79,21 +80,24 @@ def python_reference():
 
 def _method(name, function):
     signature = inspect.signature(function)
-    shown = [
-        parameter.replace(annotation=parameter.empty)
-        for parameter in list(signature.parameters.values())[1:]
-    ]
+    parameters = list(signature.parameters.values())[1:]
+    shown = [parameter.replace(annotation=parameter.empty) for parameter in parameters]
+    types = ", ".join(
+        f"`{each.name}: {_short(inspect.formatannotation(each.annotation))}`"
+        for each in parameters
+        if each.annotation not in (str, str | None, bool)
+    )
     call = re.sub(r"=<function .*?>", "=…", str(inspect.Signature(shown)))
     result = _short(inspect.formatannotation(signature.return_annotation))
     returns = "" if result == "None" else f" -> {result}"
     return [
         f"### `{name}{call}{returns}`",
-        *filter(None, [function.__doc__ and inspect.getdoc(function)]),
+        *filter(None, [function.__doc__ and inspect.getdoc(function), types]),
     ]
 
 
 def _short(annotation):
-    return re.sub(r"\b(?:\w+\.)+(?=\w)", "", annotation)
+    return re.sub(r"\b(?:\w+\.)+(?=\w)|\*<class |['>]", "", annotation)
 
 
 PAGES = {"commands.md": command_reference, "python-reference.md": python_reference}

@@ -1,5 +1,7 @@
 """Apply and Revert beside the person's own work."""
 
+from pathlib import Path
+
 import pytest
 
 from cleveragents import PlanError
@@ -89,6 +91,47 @@ def test_a_change_that_was_undone_by_hand_counts_as_reverted(app, repo, propose)
     plan = app.plans.apply_plan(propose(TOP)).id
     repo.sh("git checkout -q .; echo later > note.txt; git stash -q")
     assert app.plans.revert_plan(plan).processing_state == "reverted"
+
+
+@pytest.mark.parametrize(
+    ("to", "since"),
+    [
+        ("commit", "git commit -q --amend -m Better; git switch -q main"),
+        ("branch", "git merge -q --squash cleveragents/PLAN; git commit -qm Squashed"),
+        ("branch", "git branch -m cleveragents/PLAN renamed"),
+    ],
+)
+def test_revert_is_refused_while_a_rewritten_commit_keeps_the_change(app, repo, propose, to, since):
+    repo.sh("git switch -qc topic")
+    plan = app.plans.apply_plan(propose(TOP), to=to).id
+    repo.sh(since.replace("PLAN", plan))
+    state = repo.git_state()
+    with pytest.raises(PlanError, match="Nothing was reverted"):
+        app.plans.revert_plan(plan)
+    assert repo.git_state() == state
+
+
+def test_a_branch_is_reverted_though_its_files_have_moved_on_without_it(app, repo, propose):
+    plan = app.plans.apply_plan(propose(f"{TOP}; rm note.txt; touch new"), to="branch").id
+    repo.sh(f"{BOTTOM}; {SAVE}")
+    app.plans.revert_plan(plan)
+    assert repo.sh("git branch") == "* main\n"
+
+
+def test_revert_names_what_it_may_have_left_behind(app, cli, repo, propose):
+    app.plans.apply_plan(propose(f"{TOP}; echo new > new.txt"))
+    repo.sh("git add poem.txt; mv new.txt moved.txt")
+    said = cli("revert").err
+    assert "Nothing to undo in new.txt" in said
+    assert "What you staged in poem.txt stays staged" in said
+
+
+@pytest.mark.parametrize("choice", [{"only": []}, {"hunks": {}}])
+def test_a_choice_of_nothing_is_not_taken_for_everything(app, repo, propose, choice):
+    plan = propose(f"{TOP}; echo new > note.txt")
+    with pytest.raises(UsageError, match="Nothing was chosen"):
+        app.plans.apply_plan(plan, **choice)
+    assert app.plans.apply_plan(plan, only=[Path("note.txt")]).landing.paths == ("note.txt",)
 
 
 def test_retry_after_a_conflict_works_on_todays_files(cli, repo, propose):

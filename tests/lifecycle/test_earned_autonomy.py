@@ -1,5 +1,7 @@
 import pytest
 
+from cleveragents import PlanError
+
 COMMAND = "echo more >> note.txt; test ! -e extra || sh extra"
 
 
@@ -76,3 +78,21 @@ def test_simulate_and_stats_read_the_history(app, cli, start, earned):
     assert (agent.plans, agent.approvals, agent.refusals, agent.reverts) == (6, 4, 1, 1)
     assert "predicted" in cli("stats").out
     assert "4 answers on record" in cli("explain", rejected.id).out
+
+
+def test_history_counts_a_rejection_after_a_conflict_and_a_part_as_regrets(app, repo):
+    def propose():
+        edit = "echo new > note.txt; touch other"
+        return app.run(app.plans.create_plan("Edit", command=edit, automation_profile="review").id)
+
+    conflicted = propose()
+    repo.write("note.txt", "mine\n")
+    with pytest.raises(PlanError):
+        app.plans.apply_plan(conflicted.id)
+    app.plans.reject_plan(conflicted.id)
+    app.plans.apply_plan(propose().id, only=["other"])
+
+    missed = app.history.simulate(app.profiles.get_profile("ci")).let_through
+    assert [miss.outcome for miss in missed] == ["rejected", "applied in part"]
+    (totals,) = app.history.stats().agents
+    assert (totals.approvals, totals.refusals) == (1, 1)

@@ -63,6 +63,27 @@ def test_retry_works_on_todays_files_and_voids_the_old_digest(app, repo):
     assert repo.read("twice.txt") == "today\ntoday\n"
 
 
+def test_a_retry_that_fails_keeps_the_old_diff_but_never_builds_on_it(app, cli, repo):
+    plan = run(app, "test ! -e broken && echo more >> note.txt")
+    patch = app.changes.patch(plan)
+    repo.write("broken", "")
+    failed = app.run(app.plans.retry_plan(plan.id).id)
+    assert (failed.processing_state, app.changes.patch(failed)) == ("errored", patch)
+    assert "Change before the retry" in cli("show").out
+    with pytest.raises(PlanError):
+        app.plans.apply_plan(plan.id, skip_checks=True)
+
+    repo.sh("rm broken")
+    app.plans.apply_plan(app.run(app.plans.retry_plan(plan.id).id).id)
+    assert repo.read("note.txt") == "old\nmore\n"
+
+
+def test_a_retry_that_changes_nothing_replaces_the_old_diff(app, repo):
+    plan = run(app, f"test -e done || {EDIT}")
+    repo.write("done", "")
+    assert app.run(app.plans.retry_plan(plan.id).id).files == []
+
+
 def test_an_edited_strategy_is_what_runs_and_needs_its_own_approval(app):
     plan = run(app, EDIT, "manual")
     edited = app.plans.edit_strategy(plan.id, Strategy("touch other.txt"))
@@ -76,6 +97,14 @@ def test_feedback_reaches_a_command_which_goes_on_from_its_work(app, repo):
     app.run(app.plans.revise_plan(plan.id, "Be brief").id)
     app.plans.apply_plan(plan.id)
     assert repo.read("said.txt") == "A task\nBe brief\n"
+
+
+@pytest.mark.parametrize(("value", "passed"), [("new", True), ("other", False)])
+def test_checks_get_the_arguments_too(app, value, passed):
+    action = {"name": "local/set", "task": "Set", "arguments": {"value": {}}, "command": EDIT}
+    app.actions.create(action | {"checks": ['grep -q "$value" note.txt']})
+    plan = app.plans.use_action("local/set", None, {"value": value}, automation_profile="review")
+    assert app.run(plan.id).checks[0].passed is passed
 
 
 def test_arguments_stay_text(app, repo):

@@ -15,7 +15,7 @@ def run_command(job: Job) -> str:
     outcome = job.sandbox.run(
         job.agent.command or "",
         timeout_seconds=supervisor.seconds_left(),
-        access=replace(login, env=login.env | job.arguments | {"CLEVERAGENTS_TASK": task}),
+        access=replace(login, env=login.env | {"CLEVERAGENTS_TASK": task}),
         on_output=supervisor.output,
         should_stop=supervisor.should_stop,
     )

@@ -60,7 +60,7 @@ def at_gate(plan: Plan) -> Iterator[str]:
         yield from step(plan)
     elif plan.phase is Phase.STRATEGIZE:
         yield from strategy(plan)
-    elif plan.fault and plan.agent.is_plain_command and not (plan.files or plan.failed_checks):
+    elif plan.fault and plan.agent.is_plain_command and not (plan.has_work or plan.failed_checks):
         return  # The fault is all that there is to see.
     elif plan.processing_state is not ProcessingState.CANCELLED and not plan.landing:
         yield from change(plan)
@@ -101,7 +101,8 @@ def change(plan: Plan) -> Iterator[str]:
     if proposal.report:
         yield from section("The agent's report", wrapped(proposal.report.rstrip(), head="  "))
     added, removed = sum(f.added for f in proposal.files), sum(f.removed for f in proposal.files)
-    title = f"Change: {counted(len(proposal.files), 'file')}, +{added} -{removed}"
+    heading = "Change before the retry" if proposal.set_aside else "Change"
+    title = f"{heading}: {counted(len(proposal.files), 'file')}, +{added} -{removed}"
     yield from section(title if proposal.files else "Change: none", _files(plan))
     yield from _checks(plan)
     cautions = [
@@ -155,7 +156,7 @@ def fault(plan: Plan) -> Iterator[str]:
 
 def _failed_after_editing(plan: Plan) -> bool:
     errored = plan.processing_state is ProcessingState.ERRORED and plan.phase is Phase.EXECUTE
-    return errored and plan.agent.is_plain_command and bool(plan.files) and not plan.failed_checks
+    return errored and plan.agent.is_plain_command and plan.has_work and not plan.failed_checks
 
 
 def next_steps(plan: Plan) -> Iterator[str]:

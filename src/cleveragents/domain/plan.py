@@ -61,7 +61,8 @@ class Proposal(Struct, frozen=True, omit_defaults=True):
     """The outline of a plan's change, whose bytes are stored apart.
 
     `left_out` are ignored files that the agent wrote, `unplanned` the paths that its strategy did
-    not name, and `checked_tree` identifies the whole tree that the checks saw.
+    not name, and `checked_tree` identifies the whole tree that the checks saw. Once a retry has
+    `set_aside` a change, it is only for reading, until there is another to replace it.
     """
 
     digest: str
@@ -71,6 +72,7 @@ class Proposal(Struct, frozen=True, omit_defaults=True):
     unplanned: tuple[str, ...] = ()
     holds: tuple[str, ...] = ()
     checked_tree: str | None = None
+    set_aside: bool = False
 
 
 class Selection(Struct, frozen=True, omit_defaults=True):
@@ -203,6 +205,11 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def files(self) -> list[str]:
         return [file.path for file in self.proposal.files] if self.proposal else []
+
+    @property
+    def has_work(self) -> bool:
+        """Whether the agent has changed anything since its phase last started afresh."""
+        return bool(self.proposal and self.proposal.files and not self.proposal.set_aside)
 
     @property
     def error(self) -> str | None:

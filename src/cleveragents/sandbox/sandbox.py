@@ -1,7 +1,7 @@
 """Where agents and checks run: the workspace, with a clean environment."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -42,13 +42,21 @@ def sandbox_problem() -> str | None:
 
 
 class Sandbox:
-    """Runs commands in one workspace. With `confined` false, only the environment is cleaned."""
+    """Runs commands in one workspace. With `confined` false, only the environment is cleaned.
+
+    Every command gets the variables in `env`, beside the harmless ones of this process.
+    """
 
     def __init__(
-        self, layout: Layout, *, confined: bool, writable: bool = True, env: Iterable[str] = ()
+        self,
+        layout: Layout,
+        *,
+        confined: bool,
+        writable: bool = True,
+        env: Mapping[str, str] | None = None,
     ) -> None:
         self.layout, self.confined, self.writable = layout, confined, writable
-        self._passed = tuple(env)
+        self._env = dict(env or {})
 
     @property
     def root(self) -> Path:
@@ -58,7 +66,7 @@ class Sandbox:
     def starting_in(self, folder: str) -> "Sandbox":
         """This sandbox, with commands starting in another folder of the workspace."""
         layout = replace(self.layout, folder=folder)
-        return Sandbox(layout, confined=self.confined, writable=self.writable, env=self._passed)
+        return Sandbox(layout, confined=self.confined, writable=self.writable, env=self._env)
 
     def run(
         self,
@@ -94,7 +102,7 @@ class Sandbox:
 
     @cached_property
     def _environment(self) -> dict[str, str]:
-        env = inherited((*HARMLESS, *self._passed)) | NO_TERMINAL | NO_BYTECODE
+        env = inherited(HARMLESS) | self._env | NO_TERMINAL | NO_BYTECODE
         programs = [*self._project_programs(), os.environ.get("PATH", os.defpath)]
         env["PATH"] = os.pathsep.join(programs)
         if any(name.endswith(".venv") for name in self.layout.dependencies):

@@ -119,23 +119,34 @@ class HistoryService:
         """Gates that passed by themselves, and questions that were answered."""
         meetings: list[Meeting] = []
         asked_at: dict[str, float] = {}
+        at_apply: dict[str, Meeting] = {}
         for event in self._store.events.about_gates():
             if (plan := plans.get(event.plan_id)) is None or event.decision is None:
                 continue
+            regret, is_apply = REFUSALS.get(event.kind), event.decision.gate is Gate.SELECT_TOOL
             if event.kind is EventKind.ASKED:
                 asked_at[plan.id] = event.at
-            elif event.kind is EventKind.PASSED:
+                continue
+            if event.kind is EventKind.PASSED:
                 meetings.append(Meeting(plan, event.decision, asked=False))
             elif event.kind is not EventKind.REFUSED and plan.id in asked_at:
                 waited = event.at - asked_at.pop(plan.id)
-                meetings.append(
-                    Meeting(plan, event.decision, True, waited, REFUSALS.get(event.kind))
-                )
-        landed = {each.plan.id: each for each in meetings if each.decision.gate is Gate.SELECT_TOOL}
-        for meeting in landed.values():
-            if meeting.plan.processing_state is ProcessingState.REVERTED:
-                meeting.regret = "reverted"
+                meetings.append(Meeting(plan, event.decision, True, waited, regret))
+            else:
+                if regret and plan.id in at_apply:  # An Apply failed, and put the question back.
+                    at_apply[plan.id].regret = regret
+                continue
+            if is_apply:
+                at_apply[plan.id] = meetings[-1]
+        for meeting in at_apply.values():
+            meeting.regret = _afterthought(meeting.plan) or meeting.regret
         return meetings
+
+
+def _afterthought(plan: Plan) -> str | None:
+    if plan.processing_state is ProcessingState.REVERTED:
+        return "reverted"
+    return "applied in part" if plan.landing and plan.landing.partial else None
 
 
 def _would_pass(profile: AutomationProfile, then: Decision) -> bool:

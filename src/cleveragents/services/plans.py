@@ -11,7 +11,7 @@ from cleveragents.config.documents import convert
 from cleveragents.domain.access import require_no_higher, require_no_looser
 from cleveragents.domain.action import Action
 from cleveragents.domain.agent import Strategy
-from cleveragents.domain.errors import PlanError
+from cleveragents.domain.errors import PlanError, UsageError
 from cleveragents.domain.event import Event, EventKind
 from cleveragents.domain.moves import Move, control, gates, require
 from cleveragents.domain.plan import Phase, Plan, ProcessingState, Selection
@@ -118,7 +118,7 @@ class PlanLifecycleService:
         self,
         plan_id: str,
         *,
-        only: Sequence[str] = (),
+        only: Sequence[str | os.PathLike[str]] | None = None,
         hunks: Mapping[str, Sequence[int]] | None = None,
         to: str | None = None,
         skip_checks: bool = False,
@@ -128,13 +128,20 @@ class PlanLifecycleService:
         """Approve the change and land it. On `ConflictError` the plan still waits at its gate.
 
         `only` holds paths or folders from the top of the project, and `hunks` the numbers of the
-        hunks to take from a file. A plan that workers run is returned queued.
+        hunks to take from a file. Given either, they must choose something. A plan that workers
+        run is returned queued.
         """
         from cleveragents.services.landing.selection import as_typed
 
+        if (only, hunks) != (None, None) and not (only or hunks):
+            raise UsageError(
+                "Nothing was chosen, so nothing was applied.",
+                hint="To apply the whole change, leave out `only` and `hunks`.",
+            )
+        paths = [only] if isinstance(only, str | os.PathLike) else only or ()
         selection = Selection(
             convert(to, Destination, "to") if to else None,
-            as_typed(only, self.get_plan(plan_id).files),
+            as_typed([os.fspath(path) for path in paths], self.get_plan(plan_id).files),
             {path: tuple(numbers) for path, numbers in (hunks or {}).items()},
             skip_checks,
         )
@@ -235,7 +242,6 @@ class PlanLifecycleService:
             transition.make(control.retry(plan, self._who(by), raised, fresh=fresh))
             if fresh:
                 self._store.attachments.delete(plan.id, "memory")
-                self._store.changes.delete(plan.id, "proposed")
         return transition.plan
 
     def revert_plan(self, plan_id: str, *, by: str | None = None) -> Plan:

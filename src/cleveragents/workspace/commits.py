@@ -52,8 +52,7 @@ class Draft:
 
     def undo(self, commit: str) -> None:
         """Merge in the opposite of an earlier commit."""
-        change = blobs.difference(self._git, commit)
-        self._merge({path: (after, before) for path, (before, after) in change.items()})
+        self._merge(_opposite(self._git, commit))
 
     def require_fit_with_staged(self) -> None:
         """Or the index could not take this commit, and the person's next one would undo it."""
@@ -179,15 +178,45 @@ def exists(checkout: Checkout, commit: str) -> bool:
     return checkout.git.attempt("cat-file", "-e", commit).returncode == 0
 
 
+def branches_with(checkout: Checkout, commit: str) -> list[str]:
+    if not exists(checkout, commit):
+        return []
+    holding = ("--format=%(refname:lstrip=2)", "--contains", commit, "refs/heads")
+    return checkout.git.line("for-each-ref", *holding).split()
+
+
+def is_in_index(checkout: Checkout, commit: str) -> bool:
+    """Whether the person's index has any of a commit's change, as a squash or a pick leaves it."""
+    if not exists(checkout, commit):
+        return False
+    undone, _ = blobs.merged(checkout.git, _opposite(checkout.git, commit))
+    staged = blobs.entries(checkout.git, undone)
+    return any(blob != staged.get(path) for path, blob in undone.items())
+
+
+def staged_among(checkout: Checkout, paths: list[bytes]) -> list[bytes]:
+    """Those of the paths that differ between HEAD and the index."""
+    staged = ("diff", "--cached", "-z", "--name-only", "--no-renames", "--no-relative")
+    return checkout.git.records(*staged, "--", *_pathspecs(paths))
+
+
 def refs_that_changed(checkout: Checkout, paths: list[bytes], *, since: float) -> list[str]:
     """The branches and stashes that have changed any of the paths lately, where HEAD has not."""
     git = checkout.git
     stashes = git.line("stash", "list", "--format=%gd").split()
     starts = ("--ignore-missing", "--branches", *stashes, "--not", "HEAD")
     recent = (f"--since=@{int(since)}", "--full-history", "--no-show-signature", "--format=%S")
-    names = (b":(literal)" + path for path in paths[:MOST_PATHSPECS])
-    found = git.line("-c", "log.follow=false", "log", *recent, *starts, "--", *names)
+    found = git.line("-c", "log.follow=false", "log", *recent, *starts, "--", *_pathspecs(paths))
     return list(dict.fromkeys(found.split()))
+
+
+def _pathspecs(paths: list[bytes]) -> list[bytes]:
+    return [b":(literal)" + path for path in paths[:MOST_PATHSPECS]]
+
+
+def _opposite(git: Git, commit: str) -> BlobChange:
+    change = blobs.difference(git, commit)
+    return {path: (after, before) for path, (before, after) in change.items()}
 
 
 def _marked(git: Git) -> dict[str, list[bytes]]:

@@ -27,7 +27,9 @@ def retry(plan: Plan, who: str, limits: Limits, *, fresh: bool) -> Move:
             plan,
             strategy=None if plan.phase is Phase.STRATEGIZE else plan.strategy,
             messages=tuple(message for message in plan.messages if message.from_person),
-            proposal=None,
+            proposal=replace(plan.proposal, set_aside=True)
+            if plan.proposal and plan.files
+            else None,
             repair_rounds=0,
             workspace_claim=None,
         )

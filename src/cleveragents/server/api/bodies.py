@@ -47,9 +47,9 @@ class NewPlan(NewLimits, frozen=True):
 
 class Approval(Body, frozen=True):
     digest: str
-    # An empty list would read as "nothing" and mean "everything".
+    # An empty choice would read as "nothing" and mean "everything".
     only: Annotated[list[str], Meta(min_length=1)] | None = None
-    hunks: dict[str, list[int]] = {}
+    hunks: Annotated[dict[str, list[int]], Meta(min_length=1)] | None = None
     to: Destination | None = None
     skip_checks: bool = False
     always: bool = False

@@ -74,7 +74,7 @@ def get_decision(desk: CallersDesk, plan_id: FromPath[str]) -> Decision | None:
 @move(f"{PLAN}/approve")
 def approve(desk: CallersDesk, plan_id: FromPath[str], data: JSONBody[bodies.Approval]) -> PlanView:
     """Say yes at the waiting gate. 409 if `digest` is not that of what the gate shows now."""
-    hunks = {path: tuple(numbers) for path, numbers in data.hunks.items()}
+    hunks = {path: tuple(numbers) for path, numbers in (data.hunks or {}).items()}
     selection = Selection(data.to, tuple(data.only or ()), hunks, data.skip_checks)
     return view(desk.approve(plan_id, data.digest, selection, always=data.always))
 

@@ -135,7 +135,12 @@ class Lander:
         if by_person:
             lease.note(fault=None)
         change = [file.swapped() for file in self._store.changes.get(plan.id, "landed")]
-        pushing.until_first(partial(self._land, lease, landing, change, lambda route: None))
+
+        def warn(route: ToFiles) -> None:
+            for caveat in route.caveats(change) if change else ():
+                lease.log(EventKind.NOTICE, caveat)
+
+        pushing.until_first(partial(self._land, lease, landing, change, warn))
         if by_person:
             with self._store.database.transaction():
                 self._gatekeeper.learn(plan, Gate.SELECT_TOOL, approved=False)

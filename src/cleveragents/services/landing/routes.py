@@ -4,7 +4,7 @@ Each route first prepares, away from the checkout, and then records its intent a
 that intent, `settle` makes whatever an interrupted write left either whole or undone.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -57,6 +57,17 @@ class ToFiles:
         """What to lay over a copy of the checkout to see the outcome."""
         return outcome(self._merged)
 
+    def caveats(self, change: Change) -> Iterator[str]:
+        """Where a Revert of this change may leave some of it behind."""
+        paths, result = [file.path for file in change], self.result()
+        if gone := [path_text(path) for path in paths if path not in result]:
+            yield f"Nothing to undo in {listed(gone)}: undone already, or moved"
+        if staged := commits.staged_among(self._checkout, paths):
+            yield (
+                f"What you staged in {listed(map(path_text, staged))} stays staged, and may hold "
+                "the plan's lines. See `git diff --cached`"
+            )
+
     def write(self, intend: Intend) -> None:
         intend(self.landing, self._merged)
         self._writer(self._plan.landing).write(self._merged)
@@ -74,6 +85,10 @@ class ToFiles:
         self._writer(self.landing).undo(progress)
         return Settled(None, edited)
 
+    @property
+    def _landed_commit(self) -> str:
+        return (self._plan.landing and self._plan.landing.commit) or ""
+
     def _elsewhere(self, change: Change) -> list[str]:
         paths = [file.path for file in change]
         return commits.refs_that_changed(self._checkout, paths, since=self._plan.created_at)
@@ -84,7 +99,7 @@ class ToFiles:
     def _draft_commit(self, change: Change) -> commits.Draft:
         message = commit_message(self._plan, reverting=self.landing.reverting)
         draft = self._scope.enter_context(commits.drafting(self._checkout, message))
-        landed = self._plan.landing and self._plan.landing.commit
+        landed = self._landed_commit
         if landed and commits.exists(self._checkout, landed):  # A rebase may have left it to gc.
             draft.undo(landed)
             return draft
@@ -134,11 +149,10 @@ class ToCommit(ToFiles):
         return super().settle(journal, may_finish=False)
 
     def _elsewhere(self, change: Change) -> list[str]:
-        checkout, commit = self._checkout, (self._plan.landing and self._plan.landing.commit) or ""
-        if not commits.exists(checkout, commit) or commits.contains(checkout, "HEAD", commit):
+        checkout, commit = self._checkout, self._landed_commit
+        if commits.contains(checkout, "HEAD", commit):
             return []
-        holding = ("--format=%(refname:short)", "--contains", commit, "refs/heads")
-        return checkout.git.line("for-each-ref", *holding).split()
+        return commits.branches_with(checkout, commit) or super()._elsewhere(change)
 
 
 class ToBranch(ToFiles):
@@ -184,15 +198,17 @@ class ToBranch(ToFiles):
         return self._checkout.git.line("rev-parse", "-q", "--verify", self._ref, ok=(0, 1))
 
     def _require_deletable(self) -> None:
-        checkout, commit = self._checkout, self._plan.landing and self._plan.landing.commit
+        checkout, commit = self._checkout, self._landed_commit
         in_use = checkout.git.line("for-each-ref", "--format=%(worktreepath)", self._ref)
         if (
             in_use
             or self._tip() not in ("", commit)
-            or commits.contains(checkout, "HEAD", commit or "")
+            or commits.contains(checkout, "HEAD", commit)
+            or set(commits.branches_with(checkout, commit)) - {self.landing.branch}
+            or commits.is_in_index(checkout, commit)
         ):
             raise PlanError(
-                f"Branch {self.landing.branch} has been checked out, built on or merged.",
+                f"Branch {self.landing.branch} has been checked out, renamed, built on or merged.",
                 hint=f"Undo its commit with `git revert {commit}`.",
             )
 

@@ -29,27 +29,19 @@ class Execution:
     def __init__(self, store: Store, workbench: Workbench, gatekeeper: Gatekeeper) -> None:
         self._store, self._workbench, self._gatekeeper = store, workbench, gatekeeper
 
-    def save(self, lease: Lease, workspace: Workspace, report: str = "") -> Capture:
-        """Store the work so far, whole, so that it outlives the workspace."""
-        plan = lease.plan
-        capture = workspace.capture(plan.limits.max_change_mb)
-        files = summarize(capture.change)
-        proposal = Proposal(
-            digest_of(capture.change),
-            files,
-            report[-REPORT_CHARS:],
-            tuple(path for path in capture.left_out if not path.endswith(CACHES))[:MOST_LEFT_OUT],
-            _unplanned(plan, [file.path for file in files]),
-            holds(capture.change, protected_by(plan.policy)),
-        )
-        with lease.open() as transition:
-            self._store.changes.put(plan.id, "proposed", capture.change)
-            transition.note(proposal=proposal)
-        return capture
+    def save(self, lease: Lease, workspace: Workspace) -> None:
+        """Store the work so far, whole, so that it outlives the workspace.
+
+        Until there is some, a change that was set aside stays in its place.
+        """
+        capture = workspace.capture(lease.plan.limits.max_change_mb)
+        if capture.change or not (lease.plan.proposal and lease.plan.proposal.set_aside):
+            self._store_work(lease, capture, report="")
 
     def finish(self, lease: Lease, workspace: Workspace, report: str, *, scored: bool) -> None:
         """Capture and check the change, and bring the plan to whichever gate follows."""
-        change, left_out = self.save(lease, workspace, report)
+        change, left_out = capture = workspace.capture(lease.plan.limits.max_change_mb)
+        self._store_work(lease, capture, report)
         if forbidden := matching(lease.plan.files, lease.plan.policy.forbidden_paths):
             fault = Fault(
                 f"The change touches paths that this project forbids: {listed(forbidden)}.",
@@ -79,6 +71,21 @@ class Execution:
             transition.note(proposal=Proposal(digest_of([])))
             self._store.changes.delete(lease.plan.id, "proposed")
             self._conclude(transition, scored=False)
+
+    def _store_work(self, lease: Lease, capture: Capture, report: str) -> None:
+        plan = lease.plan
+        files = summarize(capture.change)
+        proposal = Proposal(
+            digest_of(capture.change),
+            files,
+            report[-REPORT_CHARS:],
+            tuple(path for path in capture.left_out if not path.endswith(CACHES))[:MOST_LEFT_OUT],
+            _unplanned(plan, [file.path for file in files]),
+            holds(capture.change, protected_by(plan.policy)),
+        )
+        with lease.open() as transition:
+            self._store.changes.put(plan.id, "proposed", capture.change)
+            transition.note(proposal=proposal)
 
     def _conclude(self, transition: Transition, *, scored: bool) -> None:
         plan = transition.plan

@@ -12,7 +12,7 @@ from cleveragents.domain.event import RUNNER, Event, EventKind
 from cleveragents.domain.plan import Check, Plan, ProcessingState
 from cleveragents.sandbox.layout import Access, Layout
 from cleveragents.sandbox.process import Outcome
-from cleveragents.sandbox.sandbox import Sandbox, sandbox_problem
+from cleveragents.sandbox.sandbox import Sandbox, inherited, sandbox_problem
 from cleveragents.services.installation import Installation
 from cleveragents.services.projects import ProjectService
 from cleveragents.services.running.lease import Lease
@@ -78,7 +78,8 @@ class Workbench:
             hidden=(self._installation.folder, self._installation.config_path.parent),
             mounts=tuple(Path(mount).expanduser().resolve() for mount in plan.policy.mounts),
         )
-        return Sandbox(layout, confined=problem is None, writable=writable, env=plan.policy.env)
+        env = inherited(plan.policy.env) | plan.arguments
+        return Sandbox(layout, confined=problem is None, writable=writable, env=env)
 
     def set_up(self, lease: Lease, workspace: Workspace) -> None:
         policy = lease.plan.policy
@@ -141,7 +142,7 @@ class Workbench:
         return outcome
 
     def _carry_work(self, plan: Plan, workspace: Workspace) -> None:
-        if not plan.files:
+        if not plan.has_work:
             return
         try:
             work = merge_into(

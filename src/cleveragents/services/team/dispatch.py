@@ -42,7 +42,6 @@ class Dispatch:
         transition.make(interruption.after(cut_short, transition.plan))
         if cut_short.phase is not Phase.APPLY and not transition.plan.fault:
             self._store.attachments.delete(cut_short.id, "memory")
-            self._store.changes.delete(cut_short.id, "proposed")
 
     def _hand_out(self, transition: Transition) -> None:
         before, plan = transition.before, transition.plan
