@@ -107,3 +107,35 @@ def test_a_misnamed_config_is_not_passed_over(app, repo):
     repo.write(".cleveragents/config.yml", "checks: ['false']")
     with pytest.raises(UsageError, match="Rename"):
         chosen(app)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "key"),
+    [
+        ("model: 'openai:larger'", "MINE"),
+        ("model: 'openrouter:other'", None),
+        ("base_url: 'http://team.invalid'", None),
+        ("base_url: 'http://team.invalid', api_key_env: TEAM", "TEAM"),
+    ],
+)
+def test_the_users_key_does_not_follow_an_agent_to_another_server(
+    app, repo, configure, theirs, key
+):
+    configure("agents: {usual: {model: 'openai:small', api_key_env: MINE}}")
+    repo.write(CONFIG, f"agents: {{usual: {{{theirs}}}}}")
+    app.config.trust(app.projects.here())
+    assert app.plans.create_plan("Edit", agent="usual").agent.api_key_env == key
+
+
+def test_setting_a_key_changes_no_other_through_an_anchor(app, configure):
+    configure("agents: {one: &shared {model: 'openai:small'}, two: *shared}")
+    with pytest.raises(UsageError, match=r"also change agents\.one\.model"):
+        app.config.set("agents.two.model", "openai:large")
+    assert app.config.get("agents.one.model", None).value == "openai:small"
+
+
+@pytest.mark.parametrize("typed", ["0644", "0x10", "007", "0", "12", "-3"])
+def test_a_default_that_looks_like_a_number_stays_as_typed(app, repo, typed):
+    action = f"name: team/mode\ntask: Set\narguments:\n  mode:\n    default: {typed}\n"
+    repo.write(".cleveragents/actions/mode.yaml", action)
+    assert app.actions.get("team/mode", app.projects.here()).action.bind({}) == {"mode": typed}

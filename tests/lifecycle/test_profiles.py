@@ -151,3 +151,12 @@ def test_a_profile_can_require_two_approvers_who_are_not_the_author(app, repo):
             app.plans.apply_plan(plan.id, by=again)
     assert repo.read("note.txt") == "old\n"
     assert app.plans.apply_plan(plan.id, by="second").processing_state == "applied"
+
+
+def test_approvals_add_up_only_for_the_same_choice_however_it_is_spelled(app):
+    app.profiles.create_profile({"name": "team/two", "extends": "review", "approvers": 2})
+    plan = app.run(app.plans.create_plan("Edit", command=EDIT, automation_profile="team/two").id)
+    app.plans.apply_plan(plan.id, to="branch", by="first")
+    assert app.plans.apply_plan(plan.id, to="files", by="second").waiting_on == "select_tool"
+    assert "first chose differently" in app.ledger.events(plan.id)[-1].message
+    assert app.plans.apply_plan(plan.id, by="first").processing_state == "applied"

@@ -48,9 +48,12 @@ def test_a_long_job_stays_inside_the_window_and_keeps_what_the_person_said(bench
     assert len(bench.supervisor.memory) < 40_000
 
 
-def test_an_overflow_clears_old_results_and_the_work_goes_on(bench):
+@pytest.mark.parametrize(
+    "overflow", [OVERFLOW, Fault(400, "the request exceeds the available context size")]
+)
+def test_an_overflow_clears_old_results_and_the_work_goes_on(bench, overflow):
     bench.tree.write("a", "x" * 9000)
-    assert bench.execute(*[call("read", path="a")] * 3, OVERFLOW, say("Done")) == "Done"
+    assert bench.execute(*[call("read", path="a")] * 3, overflow, say("Done")) == "Done"
     first, *_, last = bench.server.requests[-1].results
     assert first.startswith("[Cleared")
     assert last.endswith("xxx")

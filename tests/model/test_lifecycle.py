@@ -1,5 +1,7 @@
 """The model agent in a real plan: gates, limits, repair, and processes that come and go."""
 
+import json
+
 import pytest
 from msgspec.structs import replace
 
@@ -199,3 +201,56 @@ def test_a_later_process_approves_a_step(cli, server, start):
     start("trusted", propose(), run("echo once >> count", network=True), say("Done"))
     plan = cli("approve", "--json", code=WAITING).json
     assert (plan["waiting_on"], plan["files"]) == ("select_tool", ["count"])
+
+
+def test_raising_a_limit_at_the_repair_gate_keeps_the_work(app, server, start):
+    more = call("write", path="more.txt", content="more\n")
+    plan = start("review", propose(), more, say("Done"), RENEW, say("Mended"), checks=[CHECK])
+    assert plan.waiting_on == "repair"
+    plan = app.run(app.plans.retry_plan(plan.id, max_steps=500).id)
+    assert (plan.waiting_on, plan.files) == ("select_tool", ["more.txt", "note.txt"])
+    assert "Not renewed\n" in server.requests[-1].prompts[-1]
+
+
+def test_feedback_builds_on_the_strategy_as_the_person_edited_it(app, server, start):
+    plan = start("manual", propose("Drop the table"), propose())
+    app.plans.edit_strategy(plan.id, replace(plan.strategy, summary="Keep the table"))
+    app.run(app.plans.revise_plan(plan.id, "Add a test").id)
+    assert "Keep the table" in server.requests[-1].prompts[-1]
+
+
+def test_a_forbidden_path_is_named_to_the_model_and_can_be_sent_back(app, configure, server, start):
+    configure("forbidden_paths: [keys]")
+    plan = start("review", propose(), RENEW + run("touch keys"), say("Done"))
+    assert "Never change: keys" in server.requests[0].prompts[0]
+    assert "forbids: keys" in plan.error
+    server.will(run("rm keys"), say("Undone"))
+    plan = app.run(app.plans.revise_plan(plan.id, "Leave the keys alone").id)
+    assert (plan.waiting_on, plan.files) == ("select_tool", ["note.txt"])
+
+
+def test_an_empty_reply_gets_one_reminder_and_then_the_plan_can_be_revised(app, server, start):
+    plan = start("review", propose(), say(""), RENEW, say(""), say(""))
+    assert "Your reply was empty" in server.requests[2].prompts[-1]
+    assert ("empty reply" in plan.error, len(server.requests)) == (True, 5)
+    server.will(say("Done"))
+    plan = app.run(app.plans.revise_plan(plan.id, "Just say that it is done").id)
+    assert (plan.waiting_on, plan.files) == ("select_tool", ["note.txt"])
+
+
+@pytest.mark.parametrize("wire", WIRES)
+def test_a_character_may_arrive_in_two_halves(start, wire):
+    halves = say("\ud83d\ude00")  # The server sends each half of a text as a chunk.
+    assert start("review", propose(), halves, wire=wire).proposal.report == "\N{GRINNING FACE}"
+
+
+def test_the_reason_for_a_refusal_outlasts_any_shortening(app, repo, configure, server, start):
+    repo.write("long", "word\n" * 2000)
+    configure(json.dumps({"agents": {"small": server.agent() | {"context_tokens": 3000}}}))
+    reads = [say("Reading. " * 50) + call("read", path="long")] * 12
+    server.will(propose(), run("rm note.txt"), *reads, say("Done"))
+    plan = app.run(app.plans.create_plan("Go", agent="small", automation_profile="supervised").id)
+    app.run(app.plans.execute_plan(plan.id).id)
+    app.run(app.plans.deny_step(plan.id, "Never delete the note, for it is the only copy.").id)
+    assert all(b"Never delete the note" in request.raw for request in server.requests[2:])
+    assert b"rm note.txt" not in server.requests[-1].raw

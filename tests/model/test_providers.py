@@ -117,7 +117,7 @@ def test_a_model_that_cannot_be_used_names_the_remedy(bench, agent, remedy, monk
         (Fault(404, "No such model"), "not found", 1),
         (Fault(400, "prompt is too long", "context_length_exceeded"), "context window", 1),
         (Fault(500, "Oops"), "HTTP 500: Oops", 4),
-        (say(""), "empty reply", 1),
+        (say(""), "empty reply", 2),
     ],
 )
 def test_a_fault_ends_after_a_bounded_number_of_requests(

@@ -55,6 +55,7 @@ class Job:
     arguments: dict[str, str]
     strategy: Strategy | None = None
     checks: tuple[str, ...] = ()
+    forbidden_paths: tuple[str, ...] = ()
     messages: tuple[str, ...] = ()
     memory: bytes | None = None
     network: bool = False

@@ -109,7 +109,7 @@ class Dialogue:
                 choices["always"] = lambda: plans.approve_plan(plan_id, always=True, digest=digest)
             return choices
         choices["no"] = lambda: plans.reject_plan(plan_id, digest=digest)
-        if plan.waiting_on is not Gate.REVERT and not plan.agent.is_plain_command:
+        if plan.can_be_revised and not plan.agent.is_plain_command:
             choices["revise"] = lambda: self._with_text("What should change?", plans.revise_plan)
         if plan.waiting_on is Gate.CREATE_TOOL:
             choices["edit"] = self.edit_strategy

@@ -172,9 +172,8 @@ def _next_commands(plan: Plan) -> dict[str, str]:
     read = {"diff ID": "read the change"} if plan.files and not plan.collected else {}
     resume = {"resume ID": "go on"} if plan.paused else {}
     overrule = {"apply ID --skip-checks": "land it anyway"} if plan.failed_checks else {}
-    revise = (
-        {'revise ID "…"': "send it back with feedback"} if not plan.agent.is_plain_command else {}
-    )
+    listens = plan.can_be_revised and not plan.agent.is_plain_command
+    revise = {'revise ID "…"': "send it back with feedback"} if listens else {}
     reject = {"reject ID": "end the plan"}
     match plan.waiting_on, plan.processing_state:
         case Gate.CREATE_TOOL, _:
@@ -193,7 +192,8 @@ def _next_commands(plan: Plan) -> dict[str, str]:
                 'deny ID "…"': "refuse, and tell the agent why",
             } | resume
         case None, ProcessingState.ERRORED:
-            return read | {"retry ID": "try this phase again"} | overrule | {"cancel ID": "give up"}
+            again = {"retry ID": "try this phase again"}
+            return read | again | revise | overrule | {"cancel ID": "give up"}
         case None, ProcessingState.APPLIED if plan.landing and plan.landing.paths:
             return {} if plan.collected else {"revert ID": "take it out again"}
         case None, ProcessingState.QUEUED | ProcessingState.PROCESSING:

@@ -38,6 +38,7 @@ def load(content: bytes, source: object) -> dict[str, Any]:
     from ruamel.yaml.error import YAMLError
 
     yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _constructor()
     try:
         _require_small(content, source)
         document = yaml.load(content)
@@ -93,6 +94,19 @@ def without_blanks(document: Any, kind: type) -> Any:
         for key, value in document.items()
         if value is not None or key not in _known_keys(kind)
     }
+
+
+@cache
+def _constructor() -> type:
+    """Reads a whole number as one only in plain decimals: `0644` and `0x10` stay as typed."""
+    from ruamel.yaml.constructor import SafeConstructor
+
+    class Constructor(SafeConstructor):
+        def whole_number(self, node: Any) -> Any:
+            return node.value if re.match("[+-]?0.", node.value) else self.construct_yaml_int(node)
+
+    Constructor.add_constructor("tag:yaml.org,2002:int", Constructor.whole_number)
+    return Constructor
 
 
 @cache

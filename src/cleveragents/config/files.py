@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from cleveragents.config import documents
 from cleveragents.config.schema import Config
 from cleveragents.domain.action import Action, require_namespaced
-from cleveragents.domain.errors import UsageError, unknown_name
+from cleveragents.domain.errors import UsageError, listed, unknown_name
 
 PROJECT_CONFIG = Path(".cleveragents/config.yaml")
 PROJECT_ACTIONS = Path(".cleveragents/actions")
@@ -78,9 +78,18 @@ def layered(user: ConfigFile, project: ConfigFile) -> ConfigFile:
     if not project.document:
         return user
     document = overlay(user.document, project.document)
+    for name, theirs in project.document.get("agents", {}).items():
+        mine, merged = user.document.get("agents", {}).get(name), document["agents"][name]
+        # A key that was configured for one server is never sent to another.
+        if mine and "api_key_env" not in theirs and _server(mine) != _server(merged):
+            merged.pop("api_key_env", None)
     return ConfigFile(
         project.path, None, document, documents.convert(document, Config, project.path)
     )
+
+
+def _server(agent: dict[str, Any]) -> str:
+    return str(agent.get("base_url") or agent.get("model", "").partition(":")[0])
 
 
 def overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
@@ -132,7 +141,15 @@ def with_value(file: ConfigFile, key: str, value: Any) -> ConfigFile:
     yaml.dump(document, text)
     # The loader drops the comments of a file that holds nothing else.
     comments = (file.content or b"").rstrip() + b"\n" if loaded is None and file.content else b""
-    return parse_config(file.path, comments + text.getvalue())
+    new = parse_config(file.path, comments + text.getvalue())
+    before, after = flatten(file.document), flatten(new.document)
+    others = (name for name in after if not f"{name}.".startswith(f"{key}."))
+    if shared := [name for name in others if after[name] != before.get(name)]:
+        raise UsageError(
+            f"Through an anchor, setting {key} would also change {listed(shared)}.",
+            hint=f"Edit {file.path} by hand.",
+        )
+    return new
 
 
 def typed_value(key: str, words: tuple[str, ...]) -> Any:

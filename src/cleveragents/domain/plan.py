@@ -224,6 +224,13 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return [check for check in self.checks if check.passed is False]
 
     @property
+    def can_be_revised(self) -> bool:
+        """Whether it has stopped with something that feedback could build on."""
+        if self.processing_state is ProcessingState.ERRORED and self.fault:
+            return self.fault.keeps_work or self.has_work or bool(self.failed_checks)
+        return self.waiting_on in (Gate.CREATE_TOOL, Gate.SELECT_TOOL, Gate.REPAIR)
+
+    @property
     def is_terminal(self) -> bool:
         return self.processing_state in TERMINAL
 

@@ -53,6 +53,8 @@ class ChangeService:
                 f"{plan.project.name} is a remote project, so it has no files to change.",
                 hint="Push a commit with `--to commit`, or a new branch with `--to branch`.",
             )
+        if selection and selection.to is plan.policy.apply_to:
+            selection = replace(selection, to=None)
         if (
             selection
             and (selection.only or selection.hunks)

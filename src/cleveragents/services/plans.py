@@ -231,12 +231,13 @@ class PlanLifecycleService:
     ) -> Plan:
         """Queue the current phase again, on today's files and with any limits raised.
 
-        An agent that was cut short carries on from where it was, unless `fresh` is set.
+        An agent that was cut short, or that waits in mid-work and is given other limits, carries on
+        from where it was, unless `fresh` is set.
         """
         with self._ledger.open(self.get_plan(plan_id).id) as transition:
             plan = transition.plan
-            fresh = fresh or not (plan.fault and plan.fault.keeps_work)
             raised = with_limits(plan.limits, limits)
+            fresh = fresh or not control.can_carry_on(plan, raised)
             if not may_loosen:
                 require_no_higher(raised, plan.limits)
             transition.make(control.retry(plan, self._who(by), raised, fresh=fresh))

@@ -29,6 +29,7 @@ def briefing(job: Job, memory: Memory) -> str:
         _section("Arguments", (f"{name}: {value}" for name, value in job.arguments.items())),
         _section("Approved strategy" if memory.executing else "Earlier strategy", _lines(job)),
         _section("Checks that the change must pass", job.checks),
+        _section("Paths that you must not change", job.forbidden_paths),
         _section("Steps already taken, whose effects are kept", memory.notes.values()),
         _section("Feedback to act on, newest last", job.messages[memory.messages_read :]),
     ]

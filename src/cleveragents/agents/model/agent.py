@@ -9,6 +9,7 @@ from pydantic_ai.models import ModelRequestParameters
 from cleveragents.agents.job import Job
 from cleveragents.agents.model import context, prompts
 from cleveragents.agents.model.connection import Connection, OverflowedError, connected
+from cleveragents.agents.model.faults import EmptyReplyError
 from cleveragents.agents.model.files import ToolError
 from cleveragents.agents.model.memory import Memory
 from cleveragents.agents.model.providers import keys_in_reach
@@ -61,7 +62,7 @@ class _Loop:
     def __init__(self, job: Job, connection: Connection, phase: Phase) -> None:
         self._job, self._supervisor, self._connection = job, job.supervisor, connection
         self._memory, self._keys = Memory(job.memory), keys_in_reach(job.agent)
-        self._window = connection.window_tokens
+        self._window, self._reminded = connection.window_tokens, False
         self._result_chars = context.result_chars(self._window)
         self._tools = Tools(
             job, strategizing=phase is Phase.STRATEGIZE, result_chars=self._result_chars
@@ -107,7 +108,7 @@ class _Loop:
         if place.phase != phase:
             self.tell(prompts.STRATEGIZE if phase is Phase.STRATEGIZE else prompts.execute(job))
         elif place.finished and phase is Phase.STRATEGIZE:
-            self.tell(prompts.PROPOSE_AGAIN)
+            self.tell(prompts.propose_again(job))
         elif place.finished and not unread:
             self.tell(prompts.EXECUTE_AGAIN)
         place.phase, place.finished, place.messages_read = phase, False, len(job.messages)
@@ -126,7 +127,15 @@ class _Loop:
             if not context.shortened(memory.messages, self._window):
                 raise
             return True
+        except EmptyReplyError:
+            was_reminded, self._reminded = self._reminded, True
+            self.tell(prompts.SAY_SOMETHING)
+            self._save()
+            if was_reminded:
+                raise
+            return True
         if response:
+            self._reminded = False
             memory.hear(response)
             self._save()
         return response is not None
@@ -150,7 +159,8 @@ class _Loop:
             self._answer(call, _result_of(prepared))
             self._save()
         elif reply.verdict == "no":
-            self._answer(call, prompts.refusal(reply.reason))
+            reason = self._safe(context.clipped(reply.reason, self._result_chars))
+            self._memory.answer(call, prompts.refusal(reason), feedback=reason or None)
             self._save(prepared._replace(description=f"refused: {prepared.description}"))
         return reply is None or reply.verdict != "wait"
 

@@ -8,7 +8,6 @@ from queue import Empty, SimpleQueue
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from pydantic_ai.direct import model_request_stream
-from pydantic_ai.exceptions import ModelContextWindowExceededError
 from pydantic_ai.messages import (
     ModelMessage,
     ModelResponse,
@@ -17,6 +16,7 @@ from pydantic_ai.messages import (
     PartStartEvent,
     TextPart,
     TextPartDelta,
+    ToolCallPart,
 )
 from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.settings import ModelSettings
@@ -105,7 +105,7 @@ class Connection:
     def _back_off(self, error: Exception, retries: int) -> None:
         """Wait for another attempt, or raise if there is to be none."""
         problem = faults.explained(error, self._name, keys_in_reach(self._spec))
-        if isinstance(error, ModelContextWindowExceededError):
+        if faults.is_overflow(error):
             raise OverflowedError(problem.message, hint=problem.hint)
         delay = faults.retry_delay_seconds(error, retries)
         if delay is None or delay >= self._supervisor.seconds_left():
@@ -150,7 +150,16 @@ class _Attempt:
                 if (events := events + 1) > MOST_EVENTS:
                     await self.stream.cancel()
                     break
-            return self.stream.get()
+            return _rejoined(self.stream.get())
+
+
+def _rejoined(response: ModelResponse) -> ModelResponse:
+    """A server that counts in UTF-16 can send the halves of one character in separate chunks."""
+    for part in response.parts:
+        field = "args" if isinstance(part, ToolCallPart) else "content"
+        if isinstance(text := getattr(part, field, None), str):
+            setattr(part, field, text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+    return response
 
 
 def _text_of(event: ModelResponseStreamEvent) -> str:

@@ -68,7 +68,7 @@ def _clear_results(messages: list[ModelMessage], among: range, goal_tokens: int)
         if isinstance(message := messages[index], ModelRequest):
             parts = list(message.parts)
             for place, part in enumerate(parts):
-                if excess > 0 and isinstance(part, ToolReturnPart):
+                if excess > 0 and isinstance(part, ToolReturnPart) and not part.metadata:
                     cleared = ToolReturnPart(part.tool_name, CLEARED, part.tool_call_id)
                     parts[place] = min(part, cleared, key=_tokens)
                     excess -= _tokens(part) - _tokens(parts[place])
@@ -79,14 +79,20 @@ def _forget_steps(messages: list[ModelMessage], goal_tokens: int) -> None:
     """Requests and replies alternate, so a reply and the request after it go together."""
     excess = estimated_tokens(messages) - goal_tokens
     while excess > 0 and len(messages) > 3:
-        said = [
-            str(part.content).removesuffix(FORGOTTEN).strip()
-            for part in (*messages[0].parts, *messages[2].parts)
-            if isinstance(part, UserPromptPart)
-        ]
+        said = filter(None, map(_said_in, (*messages[0].parts, *messages[2].parts)))
         opening = ModelRequest([UserPromptPart("\n\n".join((*said, FORGOTTEN)))])
         excess -= estimated_tokens(messages[:3]) - estimated_tokens([opening])
         messages[:3] = [opening]
+
+
+def _said_in(part: ModelRequestPart | ModelResponsePart) -> str | None:
+    match part:
+        case UserPromptPart(content=text):
+            return str(text).removesuffix(FORGOTTEN).strip()
+        case ToolReturnPart(metadata=str(feedback)):
+            return f"A `{part.tool_name}` step was refused: {feedback}"
+        case _:
+            return None
 
 
 def _tokens(part: ModelRequestPart | ModelResponsePart) -> int:

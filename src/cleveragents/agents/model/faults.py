@@ -1,5 +1,6 @@
 """One bounded response to each way in which a provider fails."""
 
+import re
 from collections.abc import Sequence
 
 from pydantic_ai import exceptions as provider
@@ -11,9 +12,11 @@ from cleveragents.sandbox.process import redact
 RETRY_DELAYS_SECONDS = (0.5, 2.0, 8.0)
 LONGEST_RETRY_AFTER_SECONDS = 60
 DETAIL_CHARS = 400
+# llama.cpp and LM Studio say so in words that pydantic-ai does not know.
+OVERFLOW = re.compile("context (size|length|window)", re.IGNORECASE)
 
 LATER = "Try again later with `cleveragents retry`."
-ANOTHER_MODEL = "Run `cleveragents retry`, or use another model."
+ANOTHER_MODEL = "Run `cleveragents retry`, or start a plan with another model."
 # The first row that fits decides: the error, what it means, and the remedy.
 EXPLANATIONS: tuple[tuple[type[Exception], str, str], ...] = (
     (
@@ -51,6 +54,16 @@ PASSING = (
 )
 
 
+class EmptyReplyError(AgentError):
+    """The model ended its turn with neither words nor a call."""
+
+
+def is_overflow(error: Exception) -> bool:
+    if isinstance(error, provider.ModelRequestRejectedError) and OVERFLOW.search(_detail(error)):
+        return True
+    return isinstance(error, provider.ModelContextWindowExceededError)
+
+
 def retry_delay_seconds(error: Exception, retries: int) -> float | None:
     """How long to wait before asking again, or None if that would not help soon."""
     if not isinstance(error, PASSING) or retries >= len(RETRY_DELAYS_SECONDS):
@@ -61,7 +74,8 @@ def retry_delay_seconds(error: Exception, retries: int) -> float | None:
 
 def explained(error: Exception, model: str, keys: Sequence[str]) -> AgentError:
     """The error for a person. Providers quote a key that they refuse, so keys are taken out."""
-    meaning, hint = next(row[1:] for row in EXPLANATIONS if isinstance(error, row[0]))
+    kind = provider.ModelContextWindowExceededError if is_overflow(error) else type(error)
+    meaning, hint = next(row[1:] for row in EXPLANATIONS if issubclass(kind, row[0]))
     detail = " ".join(redact(_detail(error), keys).split())[:DETAIL_CHARS]
     return AgentError(f"The model {model} {meaning} ({detail}).", hint=hint)
 
@@ -76,7 +90,7 @@ def unusable(response: ModelResponse, model: str) -> AgentError | None:
             hint=ANOTHER_MODEL,
         )
     if not response.tool_calls and not (response.text or "").strip():
-        return AgentError(f"The model {model} sent an empty reply.", hint=ANOTHER_MODEL)
+        return EmptyReplyError(f"The model {model} sent an empty reply.", hint=ANOTHER_MODEL)
     return None
 
 

@@ -85,8 +85,9 @@ class Memory:
             case _:
                 self._add(UserPromptPart(text))
 
-    def answer(self, call: ToolCallPart, result: str) -> None:
-        self._add(ToolReturnPart(call.tool_name, result, call.tool_call_id))
+    def answer(self, call: ToolCallPart, result: str, feedback: str | None = None) -> None:
+        """`feedback` is what a person said in the result, which no shortening may drop."""
+        self._add(ToolReturnPart(call.tool_name, result, call.tool_call_id, metadata=feedback))
         self.place.acting = False
 
     def rewrite(self, messages: Sequence[ModelMessage]) -> None:

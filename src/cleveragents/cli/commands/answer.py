@@ -73,7 +73,7 @@ def apply(
     part = _pick(call, plan, paths) if interactive else Selection(only=paths)
     selection = Selection(Destination(to) if to else None, part.only, part.hunks, skip_checks)
     left_queued = plan.phase == "apply" and plan.is_runnable and plan.updated_at < STARTED_AT
-    if left_queued and selection == (plan.selection or Selection()):
+    if left_queued and call.app.changes.validated(plan, selection) == plan.selection:
         return call.drive(lambda: plan, detach=detach)  # An earlier `apply` died after approving.
     return call.drive(
         lambda: call.app.plans.approve_plan(

@@ -38,7 +38,7 @@ def list_profiles(call: Invocation) -> None:
         ]
         for each in profiles
     ]
-    headings = ["PROFILE", "EXECUTE", "APPLY", "EDIT", "RUN", "NETWORK", "REPAIR", "REVERT", ""]
+    headings = ["PROFILE", "EXEC", "APPLY", "EDIT", "RUN", "NET", "REPAIR", "REVERT", ""]
     call.result(profiles, lambda: table(rows, headings))
 
 

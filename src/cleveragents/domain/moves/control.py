@@ -5,15 +5,21 @@ from msgspec.structs import asdict, replace
 from cleveragents.domain.agent import Limits
 from cleveragents.domain.event import Event, EventKind
 from cleveragents.domain.moves import Move, move, require
-from cleveragents.domain.moves.gates import ENDED
+from cleveragents.domain.moves.gates import ENDED, failure_report
 from cleveragents.domain.moves.work import not_run
 from cleveragents.domain.plan import Phase, Plan, ProcessingState
-from cleveragents.domain.profile import MANUAL, REVIEW, Autonomy, ProfileSource
+from cleveragents.domain.profile import MANUAL, REVIEW, Autonomy, Gate, ProfileSource
 
 
 def cancel(plan: Plan, who: str) -> Move:
     require(plan, not plan.is_terminal and not _is_landing(plan), "cancel")
     return move(plan, Event(EventKind.CANCELLED, who, "Cancelled"), **ENDED)
+
+
+def can_carry_on(plan: Plan, limits: Limits) -> bool:
+    """Whether a retry with these limits keeps the agent's work."""
+    in_mid_work = plan.waiting_on is Gate.REPAIR or (plan.question and plan.question.step)
+    return bool(plan.fault.keeps_work if plan.fault else in_mid_work and limits != plan.limits)
 
 
 def retry(plan: Plan, who: str, limits: Limits, *, fresh: bool) -> Move:
@@ -33,6 +39,8 @@ def retry(plan: Plan, who: str, limits: Limits, *, fresh: bool) -> Move:
             repair_rounds=0,
             workspace_claim=None,
         )
+    else:
+        plan = replace(plan, messages=(*plan.messages, *failure_report(plan)))
     message = "Starting the phase again" if fresh else "Carrying on from where the agent stopped"
     old = asdict(plan.limits)
     changed = [f"{name} {value:g}" for name, value in asdict(limits).items() if value != old[name]]

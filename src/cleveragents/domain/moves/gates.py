@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from cleveragents.domain.agent import Strategy
-from cleveragents.domain.errors import PlanError, StaleError
+from cleveragents.domain.errors import PlanError, StaleError, listed
 from cleveragents.domain.event import Event, EventKind
 from cleveragents.domain.gate import Decision, Question, Reply, Step
 from cleveragents.domain.moves import Move, move, refusal, require
@@ -95,7 +95,10 @@ def approve(
     message = f"Approved {gate}" + (f" ({step.text})" if step else "")
     message += ", skipping the checks" if selection and selection.skip_checks else ""
     if len(approvals) < profile.approvers:
-        event = Event(EventKind.NOTICE, who, f"{message}: {len(approvals)} of {profile.approvers}")
+        message += f": {len(approvals)} of {profile.approvers}"
+        if question.approvals and not earlier:
+            message += f". {listed(question.approvals)} chose differently, and must approve again"
+        event = Event(EventKind.NOTICE, who, message)
         return move(plan, event, question=replace(question, approvals=approvals))
     if always:
         plan, message = replace(plan, granted=(*plan.granted, gate)), f"{message} for this plan"
@@ -128,16 +131,17 @@ def reject(plan: Plan, who: str, reason: str) -> Move:
 
 def revise(plan: Plan, who: str, feedback: str) -> Move:
     """Send the strategy or the change back with feedback. The agent keeps its work."""
-    at_gate = plan.waiting_on in (Gate.CREATE_TOOL, Gate.SELECT_TOOL, Gate.REPAIR)
-    require(plan, at_gate or (plan.failed_checks and plan.fault and not plan.is_terminal), "revise")
+    require(plan, plan.can_be_revised, "revise")
     return move(
         plan,
-        Event(EventKind.REVISED, who, f"Revise: {feedback}", plan.decision if at_gate else None),
+        Event(
+            EventKind.REVISED, who, f"Revise: {feedback}", plan.decision if plan.question else None
+        ),
         processing_state=ProcessingState.QUEUED,
         question=None,
         selection=None,
         fault=None,
-        messages=(*plan.messages, *_failure_report(plan), Message(feedback, from_person=True)),
+        messages=(*plan.messages, *failure_report(plan), Message(feedback, from_person=True)),
     )
 
 
@@ -181,12 +185,12 @@ def _through(plan: Plan, gate: Gate, step: Step | None) -> dict[str, Any]:
         return {"question": None}
     queued = {"question": None, "fault": None, "processing_state": ProcessingState.QUEUED}
     if gate is Gate.REPAIR:
-        messages = (*plan.messages, *_failure_report(plan))
+        messages = (*plan.messages, *failure_report(plan))
         return queued | {"repair_rounds": plan.repair_rounds + 1, "messages": messages}
     return queued | {"phase": Phase.EXECUTE if gate is Gate.CREATE_TOOL else Phase.APPLY}
 
 
-def _failure_report(plan: Plan) -> list[Message]:
+def failure_report(plan: Plan) -> list[Message]:
     return [
         Message(f"The check `{check.command}` failed. Fix the cause.\n{check.output}", False)
         for check in plan.failed_checks

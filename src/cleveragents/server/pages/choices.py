@@ -18,7 +18,7 @@ def choices(plan: Plan, profile: AutomationProfile, caller: Caller) -> set[str]:
         "approve": lambda: gates.approve(plan, who, profile, selection=_as_approved(plan)),
         "deny": lambda: gates.deny(plan, who, ""),
         "reject": lambda: not idle and gates.reject(plan, who, ""),
-        "revise": lambda: not plan.agent.is_plain_command and gates.revise(plan, who, ""),
+        "revise": lambda: not (idle or plan.agent.is_plain_command) and gates.revise(plan, who, ""),
         "edit": lambda: (
             plan.waiting_on is Gate.CREATE_TOOL and (caller.is_admin or not plan.agent.is_command)
         ),

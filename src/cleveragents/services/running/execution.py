@@ -45,7 +45,7 @@ class Execution:
         if forbidden := matching(lease.plan.files, lease.plan.policy.forbidden_paths):
             fault = Fault(
                 f"The change touches paths that this project forbids: {listed(forbidden)}.",
-                "No profile can land it. Retry or cancel the plan.",
+                "No profile can land it. Have the agent undo that part, or cancel the plan.",
             )
             lease.make(lambda plan: work.fail(plan, fault))
             return

@@ -79,6 +79,7 @@ class Lease:
         return plan
 
     def output(self, text: str) -> None:
+        text = text.encode(errors="replace").decode()
         total, tail = self._output
         self._output = Output(total + len(text), (tail + text)[-OUTPUT_CHARS:])
         self.watcher.output(text)

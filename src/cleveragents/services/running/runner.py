@@ -167,6 +167,7 @@ class Runner:
                 supervisor=supervisor,
                 strategy=plan.strategy,
                 checks=tuple(check.command for check in plan.checks),
+                forbidden_paths=plan.policy.forbidden_paths,
                 messages=tuple(message.text for message in plan.messages),
                 memory=self._store.attachments.get(plan.id, "memory"),
                 network=plan.policy.network,
