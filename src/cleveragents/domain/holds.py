@@ -22,7 +22,8 @@ _DEPENDENCIES = """
     *.gradle.kts libs.versions.toml Gemfile *.gemspec composer.json *.csproj packages.lock.json
     Directory.Packages.props Package.swift Package.resolved mix.exs pubspec.yaml .gitmodules
 """
-DEFAULT_PROTECTED = tuple(f"{_OWN} {_CI} {_DEPENDENCIES}".split())
+MANIFESTS = tuple(_DEPENDENCIES.split())
+DEFAULT_PROTECTED = (*f"{_OWN} {_CI}".split(), *MANIFESTS)
 
 
 def protected_by(policy: Policy) -> tuple[str, ...]:

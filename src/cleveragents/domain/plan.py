@@ -224,6 +224,11 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return [check for check in self.checks if check.passed is False]
 
     @property
+    def had_network(self) -> bool:
+        """Whether any of the agent's commands was let onto the network."""
+        return self.policy.network or self.agent.network or self.used_network
+
+    @property
     def can_be_revised(self) -> bool:
         """Whether it has stopped with something that feedback could build on."""
         if self.processing_state is ProcessingState.ERRORED and self.fault:

@@ -1,5 +1,6 @@
 """Confinement by bubblewrap: the host is read-only, and its private parts are not there at all."""
 
+import hashlib
 import os
 import pwd
 import shutil
@@ -11,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from cleveragents.sandbox import overlays
 from cleveragents.sandbox.layout import Access, Layout
 from cleveragents.sandbox.toolchains import toolchain_paths
 
@@ -41,7 +43,7 @@ def probe(search_path: str) -> Support:
         target, lower = Path(folder, "written"), Path(folder, "lower")
         lower.mkdir()
         attempt = ("/bin/sh", "-c", 'echo ran; echo > "$0"', str(target))
-        for overlay in (_overlay(lower, lower), ()):
+        for overlay in (overlays.forgetful(lower), []):
             tried = subprocess.run(
                 [program, *ISOLATION, *overlay, *attempt],
                 stdin=subprocess.DEVNULL,
@@ -121,15 +123,24 @@ def _workspace(support: Support, layout: Layout, writable: bool) -> Iterator[str
         # An agent may have put a link where the folder goes; bubblewrap would follow it.
         if real.is_dir() and mount_point.resolve() == mount_point and mount_point.parent.is_dir():
             mount_point.mkdir(exist_ok=True)
-            if support.overlays and writable:
-                yield from _overlay(real, real)
+            if layout.layers and support.overlays and keeps_layers(support, layout.tree.parent):
+                key = hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
+                layers = [layer / key for layer in layout.layers]
+                yield from overlays.layered(real, layers, writable=writable)
+            elif support.overlays and writable:
+                yield from overlays.forgetful(real)
             else:
                 yield from ("--ro-bind", str(real), str(real))
 
 
-def _overlay(real: Path, seen: Path) -> tuple[str, ...]:
-    """A mount that takes writes and forgets them, so that tools can keep their caches there."""
-    return ("--overlay-src", str(real), "--tmp-overlay", str(seen))
+@cache
+def keeps_layers(support: Support, folder: Path) -> bool:
+    """Whether the disk under that folder can hold an overlay's writes, as a container's cannot."""
+    trial = folder / "layer-trial"
+    (lower := trial / "lower").mkdir(parents=True, exist_ok=True)
+    mount = overlays.layered(lower, [trial], writable=True)
+    tried = subprocess.run([support.program, *ISOLATION, *mount, "true"], capture_output=True)
+    return tried.returncode == 0
 
 
 def _homes() -> dict[Path, Path]:

@@ -9,7 +9,8 @@ class Layout(Struct, frozen=True, kw_only=True):
     """A workspace, and the checkout that it stands in for.
 
     `dependencies` and `folder` are relative to both. `borrowed` pairs each object folder of the
-    project with the path at which the workspace's repository looks for it.
+    project with the path at which the workspace's repository looks for it. The `layers` hold
+    what was written to dependency folders, oldest first, and the last takes new writes.
     """
 
     tree: Path
@@ -17,6 +18,7 @@ class Layout(Struct, frozen=True, kw_only=True):
     scratch: Path
     folder: str = "."
     dependencies: tuple[str, ...] = ()
+    layers: tuple[Path, ...] = ()
     borrowed: tuple[tuple[Path, Path], ...] = ()
     hidden: tuple[Path, ...] = ()
     mounts: tuple[Path, ...] = ()

@@ -106,11 +106,14 @@ class Sandbox:
         programs = [*self._project_programs(), os.environ.get("PATH", os.defpath)]
         env["PATH"] = os.pathsep.join(programs)
         if any(name.endswith(".venv") for name in self.layout.dependencies):
-            env["UV_NO_SYNC"] = "1"  # Or `uv run` would reinstall into the person's environment.
+            env["UV_NO_SYNC"] = "1"  # Or `uv run` would install the project again, or fail to.
         if not self.confined:
             env["TMPDIR"] = str(self.layout.scratch)
             env["GIT_CEILING_DIRECTORIES"] = str(self.layout.tree.parent)
             env |= unconfined.redirect_imports(self.layout, env.get("PYTHONPATH"))
+            for name in self.layout.dependencies:
+                if env.get("VIRTUAL_ENV") == str(self.layout.checkout / name):
+                    env["VIRTUAL_ENV"] = str(self.layout.tree / name)
         return env
 
     def _project_programs(self) -> list[str]:
@@ -120,11 +123,8 @@ class Sandbox:
             name for name in self.layout.dependencies if here.is_relative_to(Path(name).parent)
         ]
         return [
-            str(programs)
+            str(self.root / programs)
             for name in sorted(nearby, key=lambda name: -name.count("/"))
-            for programs in (
-                self.layout.checkout / name / "bin",
-                self.layout.checkout / name / ".bin",
-            )
-            if programs.is_dir()
+            for programs in (Path(name, "bin"), Path(name, ".bin"))
+            if (self.layout.checkout / programs).is_dir()
         ]

@@ -24,7 +24,8 @@ def toolchain_paths(search_path: str, homes: Iterable[Path]) -> Iterator[Path]:
         yield from (home / name for name in IN_HOME)
     for entry in dict.fromkeys([*search_path.split(os.pathsep), os.path.dirname(sys.executable)]):
         if os.path.isabs(entry):
-            yield from _installation(Path(entry))
+            for programs in dict.fromkeys((Path(entry), Path(entry).resolve())):
+                yield from _installation(programs)
 
 
 def _installation(programs: Path) -> Iterator[Path]:

@@ -1,15 +1,17 @@
 """With no sandbox the workspace cannot sit at the checkout's path, so dependencies are redirected.
 
 Left alone, an editable install or a linked package would make the checks test the checkout's code
-and not the agent's.
+and not the agent's, and a package manager would install into the person's own folders.
 """
 
 import os
+import shutil
 from pathlib import Path
 
 from cleveragents.sandbox.layout import Layout
 
 REDIRECT = Path(__file__).with_name("redirect")
+LARGEST_SCRIPT_BYTES = 100_000
 
 
 def link_dependencies(layout: Layout) -> None:
@@ -20,17 +22,47 @@ def link_dependencies(layout: Layout) -> None:
             continue
         if real.name == "node_modules":
             _link_packages(real, link, layout)
+        elif (real / "pyvenv.cfg").is_file():
+            _layer_environment(real, link)
         else:
             link.symlink_to(real)
 
 
 def _link_packages(real: Path, mirror: Path, layout: Layout) -> None:
     mirror.mkdir()
-    for package in real.iterdir():
-        if package.name.startswith("@") and package.is_dir():
-            _link_packages(package, mirror / package.name, layout)
+    for entry in real.iterdir():
+        twin = mirror / entry.name
+        if entry.is_dir() and (entry.name.startswith("@") or entry.name == ".bin"):
+            _link_packages(entry, twin, layout)
+        elif entry.is_file() and not entry.is_symlink():
+            shutil.copy(entry, twin)
         else:
-            (mirror / package.name).symlink_to(_redirected(package.resolve(), layout) or package)
+            twin.symlink_to(_redirected(entry.resolve(), layout) or entry)
+
+
+def _layer_environment(real: Path, layer: Path) -> None:
+    """An empty virtual environment that also has the packages and programs of `real`."""
+    (layer / "bin").mkdir(parents=True)
+    shutil.copy(real / "pyvenv.cfg", layer)
+    for packages in real.glob("lib/*/site-packages"):
+        (own := layer / packages.relative_to(real)).mkdir(parents=True)
+        # Last in order, so that whatever is installed here comes first.
+        (own / "~checkout.pth").write_text(f"import site; site.addsitedir({str(packages)!a})\n")
+    for program in real.glob("bin/*"):
+        twin = layer / "bin" / program.name
+        if script := _script(program):
+            for place in {real, real.resolve()}:
+                script = script.replace(bytes(place) + b"/bin/", bytes(layer) + b"/bin/")
+            twin.write_bytes(script)
+            shutil.copymode(program, twin)
+        else:
+            twin.symlink_to(program)
+
+
+def _script(program: Path) -> bytes | None:
+    small = program.is_file() and program.stat().st_size < LARGEST_SCRIPT_BYTES
+    content = program.read_bytes() if small else b""
+    return content if b"\0" not in content else None
 
 
 def redirect_imports(layout: Layout, python_path: str | None) -> dict[str, str]:

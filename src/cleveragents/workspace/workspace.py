@@ -47,7 +47,11 @@ class Touched(NamedTuple):
 class Workspace:
     def __init__(self, folder: Path, checkout: Checkout) -> None:
         self.folder, self.checkout = folder, checkout
-        self.tree, self.scratch = folder / "tree", folder / "scratch"
+        self.tree, self.scratch, self.layers = (
+            folder / "tree",
+            folder / "scratch",
+            folder / "layers",
+        )
         self._path = os.fsencode(self.tree)
         self._copier = Copier(checkout, self.tree, folder / "originals")
 
@@ -64,6 +68,7 @@ class Workspace:
     def refresh(self, state_folder: Path) -> None:
         """Make this a copy of the checkout as it is now, with nothing left of its last use."""
         files.remove(self.scratch)
+        files.remove(self.layers)
         for folder in (self.tree, self.scratch, self.folder / "originals"):
             folder.mkdir(exist_ok=True)
         with self.checkout.reading():
@@ -77,11 +82,19 @@ class Workspace:
         snapshot, touched = self.snapshot, self._touched()
         made = touched.sizes.keys() - snapshot.entries.keys()
         snapshot.from_setup = self._ignored(made)
+        snapshot.built = self._signatures(
+            p for p in snapshot.from_setup if not _is_in_dependency(p)
+        )
         snapshot.generated = made - snapshot.from_setup
         snapshot.entries |= {path: self._copier.adopt(path) for path in snapshot.generated}
         snapshot.folders |= touched.folders
         self.put(self._edited(touched.sizes, {}))
         self._save()
+
+    def altered_builds(self) -> list[bytes]:
+        """The ignored files from `setup`, other than packages, that have changed or gone since."""
+        built = self.snapshot.built
+        return sorted(path for path, now in self._signatures(built).items() if now != built[path])
 
     def put(self, versions: files.Versions) -> None:
         files.overwrite(self._path, versions)
@@ -146,6 +159,10 @@ class Workspace:
             elif entry is None or entry[1] != signature:
                 sizes[path] = os.lstat(self._path + b"/" + path).st_size
         return Touched(sizes, set(folders) - snapshot.folders)
+
+    def _signatures(self, paths: Iterable[bytes]) -> dict[bytes, int | None]:
+        every = list(paths)
+        return dict(zip(every, bulk.signatures(every, self._path), strict=True))
 
     def _remove_if_empty(self, folders: Iterable[bytes]) -> None:
         for folder in sorted(folders, reverse=True):

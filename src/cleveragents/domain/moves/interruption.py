@@ -41,5 +41,4 @@ def why_not_again(plan: Plan) -> str | None:
 
 def _may_have_reached_outside(plan: Plan) -> bool:
     nothing_ran = plan.confined is None
-    networked = plan.policy.network or plan.agent.network or plan.used_network
-    return not nothing_ran and (networked or not plan.confined)
+    return not nothing_ran and (plan.had_network or not plan.confined)

@@ -8,12 +8,14 @@ from cleveragents.domain.errors import PlanError
 from cleveragents.domain.event import EventKind
 from cleveragents.domain.plan import Fault, Landing
 from cleveragents.sandbox import process
+from cleveragents.services.running.checker import Checker
 from cleveragents.services.running.lease import Lease
 from cleveragents.services.running.workbench import Workbench
 from cleveragents.workspace import git
 from cleveragents.workspace.files import Versions
 
 OUTPUT_CHARS = 2000
+PROGRAMS = (b".venv/bin", b"venv/bin", b"node_modules/.bin")
 
 
 def recheck(
@@ -32,7 +34,7 @@ def recheck(
         lease.log(EventKind.NOTICE, "What would land is not what the checks saw, so they run again")
         workbench.set_up(lease, workspace)
         workspace.put(result)
-        checks = workbench.run_checks(lease, workspace, result)
+        checks = Checker(workbench, lease, workspace).run(result)
     for check in checks:
         if not check.passed:
             raise PlanError(
@@ -45,11 +47,12 @@ def recheck(
 
 def after_apply(lease: Lease, root: Path) -> Fault | None:
     """Run the project's commands in the real checkout, as the person. Return the first failure."""
-    secrets = process.secrets_in(os.environ)
+    secrets, env = process.secrets_in(os.environ), git.environment()
+    env["PATH"] = os.pathsep.join([*_installed_programs(root), env.get("PATH", os.defpath)])
     for command in lease.plan.policy.after_apply:
         lease.output(f"$ {command}\n")
         outcome = process.run(
-            process.Launch(["/bin/sh", "-c", command], root, git.environment(), secrets),
+            process.Launch(["/bin/sh", "-c", command], root, env, secrets),
             timeout_seconds=lease.plan.limits.timeout_seconds,
             on_output=lease.output,
             should_stop=lease.should_stop,
@@ -58,3 +61,10 @@ def after_apply(lease: Lease, root: Path) -> Fault | None:
             failure = f"After Apply, `{command}` {outcome.ending}."
             return Fault(f"{failure}\n{outcome.output[-OUTPUT_CHARS:]}".strip())
     return None
+
+
+def _installed_programs(root: Path) -> list[str]:
+    """The project's tools. Only folders that git ignores count, since no change can add to one."""
+    present = [name for name in PROGRAMS if (root / os.fsdecode(name)).is_dir()]
+    tops = git.ignored(git.Git(root), (os.path.dirname(name) for name in present))
+    return [str(root / os.fsdecode(name)) for name in present if os.path.dirname(name) in tops]

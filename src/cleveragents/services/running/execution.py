@@ -13,6 +13,7 @@ from cleveragents.domain.plan import Fault, Plan, Proposal
 from cleveragents.domain.profile import Gate
 from cleveragents.services.gatekeeper import Gatekeeper
 from cleveragents.services.ledger import Transition
+from cleveragents.services.running.checker import Checker
 from cleveragents.services.running.lease import Lease
 from cleveragents.services.running.workbench import Workbench
 from cleveragents.store.store import Store
@@ -56,7 +57,7 @@ class Execution:
             checked_tree = workspace.fingerprint(result)
             # If the checks are cut short, start from the stored change and not from their litter.
             lease.note(workspace_claim=None)
-        checks = self._workbench.run_checks(lease, workspace, result)
+        checks = Checker(self._workbench, lease, workspace).run(result)
         if not all(check.passed for check in checks) and _can_repair(lease.plan):
             workspace.restore(result)
         with lease.open() as transition:

@@ -20,7 +20,7 @@ from cleveragents.services.ledger import Ledger, LostPlanError
 from cleveragents.services.running.execution import Execution
 from cleveragents.services.running.lease import Lease, Leases, Watcher, fault_of
 from cleveragents.services.running.supervisor import PlanSupervisor
-from cleveragents.services.running.workbench import Workbench
+from cleveragents.services.running.workbench import AGENT, SETUP, Workbench
 from cleveragents.store.store import Store
 from cleveragents.workspace import files
 from cleveragents.workspace.workspace import Workspace
@@ -145,7 +145,7 @@ class Runner:
 
     @contextmanager
     def _job(self, lease: Lease, workspace: Workspace, *, writable: bool) -> Iterator[Job]:
-        sandbox = self._workbench.sandbox(lease, workspace, writable=writable)
+        sandbox = self._workbench.sandbox(lease, workspace, (SETUP, AGENT), writable=writable)
         plan = lease.plan
         if (
             not plan.agent.is_command

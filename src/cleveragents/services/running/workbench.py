@@ -1,15 +1,13 @@
-"""Giving a plan a workspace and a sandbox, and running its checks there."""
+"""Giving a plan a workspace and a sandbox, and running the project's commands there."""
 
 import os
-import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from cleveragents.domain.change import path_text
-from cleveragents.domain.errors import CleverAgentsError, ConflictError, listed
+from cleveragents.domain.errors import CleverAgentsError, ConflictError
 from cleveragents.domain.event import RUNNER, Event, EventKind
-from cleveragents.domain.plan import Check, Plan, ProcessingState
+from cleveragents.domain.plan import Plan, ProcessingState
 from cleveragents.sandbox.layout import Access, Layout
 from cleveragents.sandbox.process import Outcome
 from cleveragents.sandbox.sandbox import Sandbox, inherited, sandbox_problem
@@ -21,7 +19,8 @@ from cleveragents.workspace.merge import merge_into
 from cleveragents.workspace.pool import Need, Pool
 from cleveragents.workspace.workspace import Workspace
 
-PASSED_OUTPUT_CHARS, FAILED_OUTPUT_CHARS = 1_000, 12_000
+# Whose writes to dependency folders a command sees. Its own go in the last.
+SETUP, AGENT, CHECKS = "setup", "agent", "checks"
 
 
 class Workbench:
@@ -57,7 +56,9 @@ class Workbench:
             lease.note(workspace_claim=claim)
             yield workspace
 
-    def sandbox(self, lease: Lease, workspace: Workspace, *, writable: bool = True) -> Sandbox:
+    def sandbox(
+        self, lease: Lease, workspace: Workspace, layers: Sequence[str], *, writable: bool = True
+    ) -> Sandbox:
         """The plan's sandbox. The plan records it if there is none."""
         plan, snapshot = lease.plan, workspace.snapshot
         switched_off = "off" in (self._installation.core().sandbox, plan.policy.sandbox)
@@ -74,6 +75,7 @@ class Workbench:
             scratch=workspace.scratch,
             folder=plan.folder,
             dependencies=tuple(map(os.fsdecode, snapshot.dependencies)),
+            layers=tuple(workspace.layers / name for name in layers),
             borrowed=tuple((Path(real), Path(seen)) for real, seen in snapshot.borrowed),
             hidden=(self._installation.folder, self._installation.config_path.parent),
             mounts=tuple(Path(mount).expanduser().resolve() for mount in plan.policy.mounts),
@@ -85,7 +87,7 @@ class Workbench:
         policy = lease.plan.policy
         if not policy.setup:
             return
-        outcome = self._run(lease, workspace, policy.setup, ".", network=policy.setup_network)
+        outcome = self.run(lease, workspace, [SETUP], policy.setup, network=policy.setup_network)
         if outcome.exit_code != 0:
             raise CleverAgentsError(
                 f"The setup command `{policy.setup}` {outcome.ending}.\n"
@@ -96,39 +98,19 @@ class Workbench:
             )
         workspace.adopt_setup()
 
-    def run_checks(
-        self, lease: Lease, workspace: Workspace, result: files.Versions
-    ) -> tuple[Check, ...]:
-        """Each check starts from the files that would land, and what earlier ones built."""
-        workspace.drop_emptied(result)
-        checks = []
-        for check in lease.plan.checks:
-            checks.append(self._check(lease, workspace, check))
-            if edited := workspace.undo_edits(result):
-                notice = (
-                    f"Check `{check.command}` rewrote {listed(map(path_text, edited))}. "
-                    "Its edits are no part of the change"
-                )
-                lease.log(EventKind.NOTICE, notice)
-        return tuple(checks)
-
-    def _check(self, lease: Lease, workspace: Workspace, check: Check) -> Check:
-        began = time.monotonic()
-        outcome = self._run(lease, workspace, check.command, check.folder, network=False)
-        seconds = round(time.monotonic() - began, 2)
-        passed = outcome.exit_code == 0
-        verdict = "passed" if passed else f"failed: it {outcome.ending}"
-        lease.log(EventKind.CHECKED, f"Check `{check.command}` {verdict} ({seconds:.1f}s)")
-        output = outcome.output + (f"\n[{outcome.ending}]" if outcome.timed_out else "")
-        kept = PASSED_OUTPUT_CHARS if passed else FAILED_OUTPUT_CHARS
-        return Check(check.command, check.folder, passed, output[-kept:], seconds)
-
-    def _run(
-        self, lease: Lease, workspace: Workspace, command: str, folder: str, *, network: bool
+    def run(
+        self,
+        lease: Lease,
+        workspace: Workspace,
+        layers: Sequence[str],
+        command: str,
+        folder: str = ".",
+        *,
+        network: bool = False,
     ) -> Outcome:
         lease.output(f"$ {command}\n")
         outcome = (
-            self.sandbox(lease, workspace)
+            self.sandbox(lease, workspace, layers)
             .starting_in(folder)
             .run(
                 command,
