@@ -1,7 +1,7 @@
 """Checks an installation made from the wheel: `python -m tests.installed FOLDER/bin`."""
 
+import json
 import os
-import socket
 import sys
 import tempfile
 import urllib.request
@@ -27,10 +27,9 @@ def check(programs, scratch):
     assert plan["processing_state"] == "applied"
     assert cli("revert", plan["id"], "--json").json["processing_state"] == "reverted"
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    server = cli.start("serve", "--port", port)
+    server = cli.start("serve", "--port", 0, "--json")
     try:
+        port = json.loads(server.stdout.readline())["port"]
         eventually(lambda: fetched(f"http://127.0.0.1:{port}/healthz"))
     finally:
         server.terminate()

@@ -41,11 +41,11 @@ def eventually(condition, seconds=30):
     return result
 
 
-def workspace_holding(home, name):
-    """The tree of a workspace in that home, once a running command has made `name` in it."""
+def workspaces_holding(home, name):
+    """The tree of each workspace in that home in which a command has made `name`."""
     # Unlike `Path.glob`, this passes over a folder that goes away while it is being read.
-    found = eventually(lambda: glob.glob(f"workspaces/*/*/tree/{name}", root_dir=home))
-    return Path(home, found[0]).parent
+    found = glob.glob(f"workspaces/*/*/tree/{name}", root_dir=home)
+    return [Path(home, path).parent for path in found]
 
 
 def clean_environment(root):

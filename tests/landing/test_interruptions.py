@@ -101,8 +101,8 @@ def test_a_stopped_commit_is_whole_or_undone_and_leaves_no_lock(
 def test_ctrl_c_lets_a_hook_put_back_what_it_set_aside(app, cli, repo, propose, hook):
     hook(
         "pre-commit",
-        "mv poem.txt ../aside; trap 'sleep 0.6; mv ../aside poem.txt' INT; touch ../in;"
-        "while sleep 0.02; do :; done; exit 1",
+        "mv poem.txt ../aside; trap 'sleep 0.6; mv ../aside poem.txt; exit 1' INT; : > ../in;"
+        "while :; do sleep 0.02 || :; done",
     )
     plan = propose(SWAP)
     repo.sh(BOTTOM)

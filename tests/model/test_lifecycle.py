@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from cleveragents import CleverAgents
 from cleveragents.sandbox import bubblewrap
 from tests.model_server import WIRES, Fault, call, propose, say
-from tests.support import WAITING, need_sandbox, workspace_holding
+from tests.support import WAITING, eventually, need_sandbox, workspaces_holding
 
 RENEW = call("edit", path="note.txt", old="old", new="new")
 CHECK = "grep new note.txt || { echo Not renewed; false; }"
@@ -187,7 +187,7 @@ def test_a_call_cut_short_by_kill_9_is_reported_and_not_replayed(cli, app, repo,
     counts_then_hangs = "echo once >> count; touch counted; sleep 600"
     server.will(propose(), run(counts_then_hangs) + RENEW, say("Done"))
     running = cli.start("run", "Renew", *server.options(wire), "--automation-profile", "full-auto")
-    workspace_holding(env["CLEVERAGENTS_HOME"], "counted")
+    eventually(lambda: workspaces_holding(env["CLEVERAGENTS_HOME"], "counted"))
     running.kill()
     cli.finish(running)
 

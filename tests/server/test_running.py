@@ -102,3 +102,9 @@ def test_the_command_serves_beside_the_cli_and_stops_without_losing_work(serve, 
     stopped = app.plans.get_plan(plan["id"])
     assert (stopped.processing_state, stopped.files) == ("errored", ["note.txt"])
     assert repo.read("note.txt") == "old\n"
+
+
+def test_the_server_can_be_stopped_as_soon_as_it_is_announced(serve):
+    served = serve()
+    served.stop()
+    assert served.process.returncode == 0

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from cleveragents import CleverAgents
+from cleveragents.services import housekeeping
 from cleveragents.store.plans import PlanFilter
 from tests.model_server import ModelServer, say
 
@@ -22,8 +23,9 @@ def model():
 @pytest.fixture(
     params=sorted(Path(__file__).parent.glob("format-*.sql")), ids=lambda path: path.stem
 )
-def app(request, repo, env, model):
+def app(request, repo, env, model, monkeypatch):
     """The stored installation, moved to this test's checkout and model."""
+    monkeypatch.setattr(housekeeping, "KEEP_DAYS_UNASKED", 10**6)  # Its plans grow old.
     script = request.param.read_text().replace("/srv/poems", str(repo.path))
     state = Path(env["CLEVERAGENTS_HOME"])
     state.mkdir()

@@ -48,7 +48,11 @@ def serve(
         port = listener.getsockname()[1]
         site = Site(url.rstrip("/").lower() if url else _own_url(host, port), port)
         server = WebServer(build(app, site, stopping), stopping)
-        with Courier(app.installation, site.url), Dispatcher(app, jobs, grace_seconds):
+        with (
+            Courier(app.installation, site.url),
+            Dispatcher(app, jobs, grace_seconds),
+            server.capture_signals(),  # As an exception, one could get lost in uvicorn's imports.
+        ):
             on_ready(site, f"{site.url}/sign-in#{app.tokens.owner_key}")
             preload_model_agent()
             server.run([listener])
