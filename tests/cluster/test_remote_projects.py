@@ -194,3 +194,33 @@ def test_project_add_checks_the_branch_and_finds_the_default(app, cli, remote):
     assert "no branch" in cli("project", "add", "web", remote.path, "--branch=x", code=USAGE).err
     added = cli("project", "add", "web", f"file://{remote.path}", "--json", code=DONE).json
     assert added == {"name": "web", "location": f"file://{remote.path}", "branch": "main"}
+
+
+def test_a_squashed_branch_is_not_taken_for_unused_even_by_another_machine(app, remote, tmp_path):
+    plan = land(app, proposed(app), to="branch")
+    remote.push("poem.txt", EDITED)
+    (tmp_path / "state/clones").rename(tmp_path / "gone")
+    with pytest.raises(PlanError, match="merged"):
+        app.plans.revert_plan(plan.id)
+    assert remote.read("poem.txt", plan.landing.branch) == EDITED
+
+
+def test_revert_names_a_file_that_has_moved_out_of_its_reach(app, repo, remote):
+    plan = land(app, proposed(app, f"{EDIT}; echo new > new.txt"))
+    repo.sh(
+        "git pull -q origin main; git mv new.txt to; git commit -qm mv; git push -q origin main"
+    )
+    app.plans.revert_plan(plan.id)
+    assert "Nothing to undo in new.txt:" in app.ledger.events(plan.id)[-2].message
+    assert remote.read("poem.txt") == POEM
+
+
+def test_trust_does_not_cover_what_was_pushed_while_the_person_read(app, remote):
+    remote.push(".cleveragents/config.yaml", "checks: ['true']")
+    with pytest.raises(UsageError, match="Read the file"):
+        proposed(app)
+    remote.push(".cleveragents/config.yaml", "after_apply: [unseen]")
+    with pytest.raises(UsageError, match="Nothing was trusted"):
+        app.config.trust(app.projects.get("api"))
+    app.config.trust(app.projects.get("api"))
+    assert proposed(app).policy.after_apply == ("unseen",)

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.throwaway_postgres import ThrowawayPostgres
 from cleveragents import CleverAgents, Settings
-from tests.support import USAGE, WAITING, eventually, need_sandbox, workspace_holding
+from tests.support import FAILED, USAGE, WAITING, eventually, need_sandbox, workspaces_holding
 
 # Once a test makes the file `go` in its workspace, this adds a line.
 HELD = "touch began; until test -e go; do sleep 0.05; done; rm began go; echo new >> note.txt"
@@ -34,16 +34,20 @@ def settled(app, plan):
 
 def held_in(workers, worker):
     """The workspace in which that worker is running `HELD`."""
-    return workspace_holding(workers.homes[worker], "began")
+    return eventually(lambda: workspaces_holding(workers.homes[worker], "began"))[0]
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+@pytest.fixture
+def port():
+    """Bound but not listening, so the system gives it to nobody else, yet a server can have it."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
 
 
 def test_a_plan_moves_between_workers_at_a_gate_and_the_command_line_follows(
-    app, cli, remote, workers
+    app, cli, remote, workers, port
 ):
     run = cli.start(
         "run", "Edit", "--project=api", "--command=echo new >> note.txt", "-p", "review", "--json"
@@ -54,7 +58,6 @@ def test_a_plan_moves_between_workers_at_a_gate_and_the_command_line_follows(
     first.terminate()
     assert first.wait(30) == 0
 
-    port = free_port()
     second = workers.start("--metrics-port", port)
     assert cli("apply", plan["id"], "--json").json["processing_state"] == "applied"
     assert remote.read("note.txt") == "old\nnew\n"
@@ -67,6 +70,14 @@ def test_a_plan_moves_between_workers_at_a_gate_and_the_command_line_follows(
     assert 'cleveragents_events_total{kind="applied"} 1.0' in metrics
     assert 'cleveragents_plans{standing="waiting"} 0.0' in metrics
     assert "cleveragents_database_up 1.0" in metrics
+
+
+def test_ctrl_c_says_that_the_plan_goes_on(cli, remote):
+    run = cli.start("run", "Edit", "--project=api", "--command=true")
+    assert any("No worker is alive" in line for line in run.stderr)
+    run.send_signal(signal.SIGINT)
+    assert "the work goes on elsewhere" in run.stderr.read()
+    cli.finish(run, FAILED)
 
 
 def test_a_frozen_worker_loses_its_plan_and_cannot_write_when_it_wakes(app, remote, workers):
@@ -128,12 +139,12 @@ def test_a_plan_that_keeps_killing_its_worker_is_given_up(app, remote):
 
 
 def test_a_worker_drains_on_sigterm_and_is_not_taken_for_dead_meanwhile(app, remote, workers):
-    plan, leaving = start(app, HELD), workers.start()
+    plan, leaving = start(app, HELD), workers.start("--dead-after", 6)
     workspace = held_in(workers, leaving)
     leaving.terminate()
     workers.await_message(leaving, "Finishing")
     other = workers.start()
-    steady = "SELECT 1 FROM heartbeats WHERE seen_at - steady_since > 3 HAVING COUNT(*) = 2"
+    steady = "SELECT 1 FROM heartbeats WHERE seen_at - steady_since > 7 HAVING COUNT(*) = 2"
     eventually(lambda: app.store.database.rows(steady), 60)
     (workspace / "go").touch()
 
@@ -159,10 +170,14 @@ class TestRestart:
         server.crash()
         (workspace / "go").touch()
         server.start()
+
         # If the crash cut a transaction short, the phase starts again and is held again.
-        while (now := app.ledger.get(plan.id)).phase == "execute" and not now.fault:
-            if (workspace / "began").exists():
+        def released():
+            for workspace in workspaces_holding(workers.homes[worker], "began"):
                 (workspace / "go").touch()
+            return app.ledger.get(plan.id).phase != "execute"
+
+        eventually(released, 60)
         assert settled(app, plan).processing_state == "applied"
         assert remote.read("note.txt") == "old\nnew\n"
         assert worker.poll() is None

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from cleveragents import PlanError
 from tests.landing.conftest import TOP
 from tests.support import FAILED, POEM, WAITING, eventually
 
@@ -58,3 +59,13 @@ def test_an_interrupted_command_is_reported_and_not_run_again(
     assert (after.processing_state, "may not have run" in after.error) == ("applied", True)
     app.plans.revert_plan(plan)
     assert (repo.read("../ran"), repo.read("poem.txt")) == ("ran\n", POEM)
+
+
+def test_a_revert_that_conflicts_still_says_why_it_was_wanted(app, repo, propose, configure):
+    configure("after_apply: ['false']")
+    plan = app.plans.apply_plan(propose("echo new > note.txt")).id
+    repo.write("note.txt", "mine\n")
+    for _ in range(2):
+        with pytest.raises(PlanError, match="note"):
+            app.plans.revert_plan(plan)
+    assert app.plans.get_plan(plan).error.count("After Apply, `false` exited with 1") == 1

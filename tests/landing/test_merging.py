@@ -40,6 +40,7 @@ def test_work_of_every_kind_outlives_apply_and_revert(app, repo, propose):
         (r"sed -i 's/$/\r/' poem.txt", BOTTOM, "same lines"),
         (r"sed -i '2s/$/\r/' poem.txt", rf"{BOTTOM}; sed -i 's/$/\r/' poem.txt", "line ends"),
         (TOP, r"sed -i 's/^verse 2$/mine/; s/$/\r/' poem.txt", "same lines"),
+        (r"printf 'one\r\n' > new", "echo one > new", "a different file"),
     ],
 )
 def test_a_conflict_writes_nothing_and_offers_retry(app, repo, propose, agent, person, named):
@@ -66,7 +67,15 @@ def test_a_change_follows_line_ends_that_git_has_converted_since(app, repo, prop
     assert repo.files() == mine
 
 
-@pytest.mark.parametrize("command", [TOP, "echo new > new.txt"])
+def test_an_agents_new_line_ends_are_never_dropped(app, repo, propose):
+    repo.write("poem.txt", f"{POEM}odd\r\n")
+    plan = propose(rf"{TOP}; sed -i 's/\r*$/\r/' poem.txt")
+    repo.write("poem.txt", POEM)
+    with pytest.raises(ConflictError, match="line ends"):
+        app.plans.apply_plan(plan)
+
+
+@pytest.mark.parametrize("command", [TOP, "echo new > new.txt", "rm poem.txt"])
 @pytest.mark.parametrize(
     ("away", "place", "back"),
     [
@@ -89,7 +98,7 @@ def test_revert_waits_for_a_change_that_was_put_away(
 
 def test_a_change_that_was_undone_by_hand_counts_as_reverted(app, repo, propose):
     plan = app.plans.apply_plan(propose(TOP)).id
-    repo.sh("git checkout -q .; echo later > note.txt; git stash -q")
+    repo.sh(f"git checkout -q .; {BOTTOM}; git stash -q")
     assert app.plans.revert_plan(plan).processing_state == "reverted"
 
 
@@ -113,7 +122,7 @@ def test_revert_is_refused_while_a_rewritten_commit_keeps_the_change(app, repo, 
 
 def test_a_branch_is_reverted_though_its_files_have_moved_on_without_it(app, repo, propose):
     plan = app.plans.apply_plan(propose(f"{TOP}; rm note.txt; touch new"), to="branch").id
-    repo.sh(f"{BOTTOM}; {SAVE}")
+    repo.sh(f"{BOTTOM}; rm note.txt; {SAVE}")
     app.plans.revert_plan(plan)
     assert repo.sh("git branch") == "* main\n"
 

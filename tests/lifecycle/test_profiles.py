@@ -153,10 +153,11 @@ def test_a_profile_can_require_two_approvers_who_are_not_the_author(app, repo):
     assert app.plans.apply_plan(plan.id, by="second").processing_state == "applied"
 
 
-def test_approvals_add_up_only_for_the_same_choice_however_it_is_spelled(app):
+def test_approvals_add_up_only_for_the_same_choice_however_it_is_spelled(app, cli):
     app.profiles.create_profile({"name": "team/two", "extends": "review", "approvers": 2})
     plan = app.run(app.plans.create_plan("Edit", command=EDIT, automation_profile="team/two").id)
     app.plans.apply_plan(plan.id, to="branch", by="first")
+    assert "by first: to branch" in cli("show").out
     assert app.plans.apply_plan(plan.id, to="files", by="second").waiting_on == "select_tool"
     assert "first chose differently" in app.ledger.events(plan.id)[-1].message
     assert app.plans.apply_plan(plan.id, by="first").processing_state == "applied"

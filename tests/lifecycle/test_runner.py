@@ -176,3 +176,14 @@ def test_cancel_stops_a_runner_in_another_process(app, cli, stuck):
     app.plans.cancel_plan(plan_id)
     cli.finish(process, FAILED)
     assert app.plans.get_plan(plan_id).processing_state == "cancelled"
+
+
+def test_a_command_that_failed_halfway_is_not_sent_back_to_do_that_half_again(app):
+    plan = run(app, "echo more >> note.txt; false")
+    with pytest.raises(PlanError, match="Cannot revise"):
+        app.plans.revise_plan(plan.id, "Again")
+
+
+def test_what_a_failed_check_wrote_is_gone_when_the_agent_comes_back(app):
+    plan = run(app, EDIT, checks=["touch litter; false"])
+    assert app.run(app.plans.revise_plan(plan.id, "Again").id).files == ["note.txt"]

@@ -45,9 +45,13 @@ class Batch(Watcher):
                     driver.in_background(here)
                 else:
                     self._watch([threads.submit(self._app.run, each, self) for each in here])
-            except BaseException:
+            except BaseException as error:
                 self._interrupted = True
                 threads.shutdown(cancel_futures=True)
+                elsewhere = filter(self._app.dispatch.runs_elsewhere, self._plans.values())
+                going_on = [plan.id for plan in elsewhere if driver.is_busy(plan)]
+                if going_on and isinstance(error, KeyboardInterrupt):
+                    raise driver.left_running(going_on) from None
                 raise
         return self._conclude()
 
@@ -74,9 +78,7 @@ class Batch(Watcher):
                     run.result()
                 before = dict(self._plans)
                 self._plans |= {each: self._app.plans.get_plan(before[each].id) for each in busy}
-                show(
-                    [each for each in busy if self._status(each) != report.status(before[each].row)]
-                )
+                show([each for each in busy if self._status(each) != _status_of(before[each])])
         for run in runs:
             run.result()
         self._plans = {each: self._app.ledger.get(plan.id) for each, plan in self._plans.items()}
@@ -138,7 +140,7 @@ class Batch(Watcher):
 
     def _status(self, project: str) -> tuple[str, str]:
         plan = self._plans.get(project)
-        return report.status(plan.row) if plan else (NOT_STARTED, "bad")
+        return _status_of(plan) if plan else (NOT_STARTED, "bad")
 
     def _counts(self) -> dict[str, int]:
         return dict(Counter(self._status(each)[0] for each in self._projects).most_common())
@@ -146,6 +148,10 @@ class Batch(Watcher):
     def _summary(self) -> str:
         counts = ", ".join(f"{count:,} {status}" for status, count in self._counts().items())
         return paint(f"{counted(len(self._projects), 'project')}: {counts}.", "strong")
+
+
+def _status_of(plan: Plan) -> tuple[str, str]:
+    return ("apply failed", "bad") if plan.apply_failed else report.status(plan.row)
 
 
 def _each_once(app: CleverAgents, projects: Sequence[str]) -> list[str]:

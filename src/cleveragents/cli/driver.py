@@ -10,6 +10,7 @@ from cleveragents.cli import report, terminal
 from cleveragents.cli.invocation import ExitCode, Invocation
 from cleveragents.cli.progress import Progress
 from cleveragents.cli.questions import Dialogue
+from cleveragents.domain.errors import CleverAgentsError, listed
 from cleveragents.domain.event import Event
 from cleveragents.domain.plan import Plan, ProcessingState
 from cleveragents.domain.profile import Gate
@@ -77,18 +78,23 @@ class Driver(Watcher):
         return answered
 
     def _work(self, plan: Plan) -> Plan:
+        try:
+            return self._run_or_follow(plan)
+        except KeyboardInterrupt:
+            plan = self._app.recovery.current(plan.id)
+            if plan.fault:
+                return plan
+            if is_busy(plan) and (plan.is_running or self._app.dispatch.runs_elsewhere(plan)):
+                raise left_running([plan.id]) from None
+            raise
+
+    def _run_or_follow(self, plan: Plan) -> Plan:
         self._warn(plan)
         if not (is_busy(plan) and self._app.store.owners.can_run(plan.project)):
             return plan
         with self._progress.shown():
-            try:
-                if not self._app.dispatch.is_for_workers(plan):
-                    plan = self._app.run(plan.id, self)
-            except KeyboardInterrupt:
-                plan = self._app.recovery.current(plan.id)
-                if not plan.fault:
-                    raise
-                return plan
+            if not self._app.dispatch.is_for_workers(plan):
+                plan = self._app.run(plan.id, self)
             if is_busy(plan):  # Another process has it.
                 for now, events, output in follow(self._app, plan.id, from_start=False):
                     self._progress.update(now, events)
@@ -126,6 +132,14 @@ def follow(
             return
         last_event, seen = events[-1].id if events else last_event, output.total
         time.sleep(FOLLOW_SECONDS)
+
+
+def left_running(plan_ids: list[str]) -> CleverAgentsError:
+    """What to say when the person interrupts a command that was only following plans."""
+    return CleverAgentsError(
+        f"Stopped following, but the work goes on elsewhere: {listed(plan_ids)}.",
+        hint=f"Stop a plan with `cleveragents cancel {plan_ids[0]}`.",
+    )
 
 
 def exit_code(plan: Plan) -> ExitCode:

@@ -45,6 +45,7 @@ def details(plan: Plan) -> Iterator[str]:
         "Network": "allowed" if plan.policy.network or plan.agent.network else None,
         "Spend": str(plan.spend) if plan.spend.seconds else None,
         "Digest": plan.digest,
+        "Approved": _approvals(plan),
     }
     yield from (f"  {line}" for line in table([(k, "dim"), v] for k, v in facts.items() if v))
     if plan.task.strip() != plan.title:
@@ -52,6 +53,13 @@ def details(plan: Plan) -> Iterator[str]:
     yield from strategy(plan)
     yield from change(plan)
     yield from step(plan)
+
+
+def _approvals(plan: Plan) -> str | None:
+    if not (plan.question and plan.question.approvals):
+        return None
+    choice = f": {plan.selection}. Yours counts with theirs only for the same choice"
+    return f"by {listed(plan.question.approvals)}{choice if plan.selection else ''}"
 
 
 def at_gate(plan: Plan) -> Iterator[str]:

@@ -77,6 +77,8 @@ def convert(document: Any, kind: type[T], source: object) -> T:
             ) from None
         quote = re.match(r"Expected `str\b.*got `(bool|int|float|object|date)", problem)
         hint = "Put the value in quotes." if quote else None
+        if re.match(r"Expected `(int|float)\b.*got `str`", problem):
+            hint = "Write a plain number, with no unit or leading zero."
         if problem.startswith("Invalid enum"):
             hint = "Choices are in lower case. `cleveragents config schema config` lists them."
         raise UsageError(

@@ -37,12 +37,19 @@ class ConfigFile(NamedTuple):
 
 def read_config(path: Path) -> ConfigFile:
     """Read and validate a file. One that does not exist sets nothing."""
-    # Every gate reads the user's file, and `access` reports a missing one without an exception.
-    if not os.access(path, os.F_OK, follow_symlinks=False):
-        if os.access(misnamed := str(path).removesuffix("yaml") + "yml", os.F_OK):
-            raise UsageError(f"{misnamed} would be ignored.", hint=f"Rename it to {path.name}.")
+    if not is_present(path):
         return ConfigFile(path, None, {}, Config())
     return parse_config(path, documents.read(path))
+
+
+def is_present(path: Path) -> bool:
+    """Raises for a file that is there under a name that would be passed over."""
+    # Every gate reads the user's file, and `access` reports a missing one without an exception.
+    if os.access(path, os.F_OK, follow_symlinks=False):
+        return True
+    if os.access(misnamed := str(path).removesuffix("yaml") + "yml", os.F_OK):
+        raise UsageError(f"{misnamed} would be ignored.", hint=f"Rename it to {path.name}.")
+    return False
 
 
 @lru_cache(maxsize=64)

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from cleveragents.domain.agent import AgentSpec, Limits, Spend, Strategy
 from cleveragents.domain.change import FileSummary
+from cleveragents.domain.errors import listed
 from cleveragents.domain.gate import Decision, Question, Reply, Step
 from cleveragents.domain.profile import (
     AutomationLevel,
@@ -83,12 +84,22 @@ class Selection(Struct, frozen=True, omit_defaults=True):
     hunks: dict[str, tuple[int, ...]] = {}
     skip_checks: bool = False
 
+    def __str__(self) -> str:
+        paths = [f"part of {path}" if path in self.hunks else path for path in self.only]
+        parts = (
+            paths and f"only {listed(paths)}",
+            self.to and f"to {self.to}",
+            self.skip_checks and "skipping the checks",
+        )
+        return ", ".join(part for part in parts if part)
+
 
 class Landing(Struct, frozen=True, omit_defaults=True):
     """An Apply or Revert, as intended and then as done. `folders` were there before, with modes.
 
     `written` says that the files are in place, and only their commit is still to make. An
     intent to push carries the commit's objects in `pack`, and the tip that it builds on.
+    `failure` is what went wrong in `after_apply`.
     """
 
     to: Destination
@@ -100,6 +111,7 @@ class Landing(Struct, frozen=True, omit_defaults=True):
     branch: str | None = None
     parent: str | None = None
     pack: bytes = b""
+    failure: str | None = None
     folders: tuple[tuple[bytes, int], ...] = ()
 
 
@@ -224,6 +236,11 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return [check for check in self.checks if check.passed is False]
 
     @property
+    def apply_failed(self) -> bool:
+        """Whether it is back at its gate because Apply could not land it."""
+        return self.waiting_on is Gate.SELECT_TOOL and self.fault is not None
+
+    @property
     def had_network(self) -> bool:
         """Whether any of the agent's commands was let onto the network."""
         return self.policy.network or self.agent.network or self.used_network
@@ -232,7 +249,9 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def can_be_revised(self) -> bool:
         """Whether it has stopped with something that feedback could build on."""
         if self.processing_state is ProcessingState.ERRORED and self.fault:
-            return self.fault.keeps_work or self.has_work or bool(self.failed_checks)
+            # A command that failed halfway would do its first half again.
+            resumable = not self.agent.is_command and (self.fault.keeps_work or self.has_work)
+            return bool(resumable or self.failed_checks) and not self.limits.reached(self.spend)
         return self.waiting_on in (Gate.CREATE_TOOL, Gate.SELECT_TOOL, Gate.REPAIR)
 
     @property

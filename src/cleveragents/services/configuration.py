@@ -75,19 +75,39 @@ class ConfigService:
 
     def trust(self, project: Project) -> list[Path]:
         """Trust the project's config and actions as they are now. Return those files."""
+        unread = self._untrusted(project) if project.is_remote else {}
         with self._projects.current(project):
+            if unread and (now := self._untrusted(project)) and now != unread:
+                raise UsageError(
+                    f"Someone has pushed changes to {listed(map(str, now))} since this machine "
+                    "last fetched them. Nothing was trusted.",
+                    hint=f"Read them again, then run `{_trust_command(project)}`.",
+                )
             return self._trust_files(project)
 
     def _trust_files(self, project: Project) -> list[Path]:
-        root = self._projects.root(project)
-        file = self._project_file(project)
-        contents = {file.path: file.content} if file.content is not None else {}
-        for path in files.action_files(root):
-            contents[path] = documents.read(path)
-            files.parse_action(documents.load(contents[path], path), path)
+        root, contents = self._projects.root(project), self._contents(project)
+        for path, content in contents.items():
+            if path == root / PROJECT_CONFIG:
+                files.parse_config(path, content)
+            else:
+                files.parse_action(documents.load(content, path), path)
         for path, content in contents.items():
             self._trust.put(project.key, str(path.relative_to(root)), _digest(content))
         return list(contents)
+
+    def _untrusted(self, project: Project) -> dict[Path, bytes]:
+        root = self._projects.root(project)
+        return {
+            path: content
+            for path, content in self._contents(project).items()
+            if not self.is_trusted(project, path.relative_to(root), content)
+        }
+
+    def _contents(self, project: Project) -> dict[Path, bytes]:
+        root = self._projects.root(project)
+        config = [root / PROJECT_CONFIG] if files.is_present(root / PROJECT_CONFIG) else []
+        return {path: documents.read(path) for path in (*config, *files.action_files(root))}
 
     def settings(self, project: Project | None) -> list[Setting]:
         """Every key with its value, and the layer that set it."""

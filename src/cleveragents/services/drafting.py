@@ -93,7 +93,9 @@ class Drafter:
         checks = [(command, ".") for command in (*config.effective.config.checks, *action.checks)]
         checks += [(command, place.folder) for command in options.get("checks", ())]
         policy = self._policy(config, network=options.get("network", False))
-        if policy.apply_to is Destination.COMMIT:
+        if place.project.is_remote and policy.apply_to is Destination.FILES:
+            policy = msgspec.structs.replace(policy, apply_to=Destination.COMMIT)
+        elif policy.apply_to is Destination.COMMIT:
             self._projects.checkout(place.project).require_no_operation()
         autonomy = self._autonomy(found, config, options, policy.ceiling)
         limits = with_limits(config.effective.config.limits, options)

@@ -56,6 +56,11 @@ def difference(git: Git, *commits: str) -> BlobChange:
     return change
 
 
+def opposite(git: Git, commit: str) -> BlobChange:
+    """What would undo a commit."""
+    return {path: (after, before) for path, (before, after) in difference(git, commit).items()}
+
+
 def index_info(checkout: Checkout, blobs: Mapping[bytes, Blob | None]) -> bytes:
     """Input for `update-index -z --index-info`. Deletions come first, to make room."""
     nothing = Blob(b"0", b"0" * (40 if checkout.object_format == "sha1" else 64))

@@ -64,6 +64,11 @@ class Clone(Checkout):
         with self._turn():
             return self._fetch()
 
+    def fetch_objects(self, branch: str) -> None:
+        """Bring another branch's history here, under no name."""
+        with self._turn():
+            self._bring(f"refs/heads/{branch}")
+
     def remote_tip(self, branch: str) -> str | None:
         ref = f"refs/heads/{branch}"
         listing = reach(self.git, self.address, "ls-remote", "--", self.address, ref)
@@ -100,11 +105,13 @@ class Clone(Checkout):
 
     def _fetch(self) -> str:
         ref = f"refs/remotes/origin/{self.branch}"
+        self._bring(f"+refs/heads/{self.branch}:{ref}")
+        return self.git.line("rev-parse", "--verify", ref)
+
+    def _bring(self, wanted: str) -> None:
         options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-        wanted = f"+refs/heads/{self.branch}:{ref}"
         in_our_turn = ("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false")
         reach(self.git, self.address, *in_our_turn, "fetch", *options, "--", self.address, wanted)
-        return self.git.line("rev-parse", "--verify", ref)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

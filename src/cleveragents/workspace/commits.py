@@ -21,7 +21,6 @@ from cleveragents.workspace.merge import Ground, conflict
 
 # How `ls-files -v` shows the entries that these options marked.
 MARKS = {"--skip-worktree": (b"S", b"s"), "--assume-unchanged": (b"h", b"s")}
-MOST_PATHSPECS = 200
 
 
 class Draft:
@@ -43,6 +42,11 @@ class Draft:
     def is_empty(self) -> bool:
         return self._tree() == self._parent_tree
 
+    def left_alone_of(self, commit: str) -> list[bytes]:
+        """The paths that an earlier commit changed, and this one does not."""
+        ours = blobs.difference(self._git, self._parent_tree, self._tree())
+        return [path for path in blobs.difference(self._git, commit) if path not in ours]
+
     def add(self, change: Change) -> None:
         """Merge in a change given in the bytes of the working tree."""
         index = blobs.bearing_on(self._git, [file.path for file in change])
@@ -52,7 +56,7 @@ class Draft:
 
     def undo(self, commit: str) -> None:
         """Merge in the opposite of an earlier commit."""
-        self._merge(_opposite(self._git, commit))
+        self._merge(blobs.opposite(self._git, commit))
 
     def require_fit_with_staged(self) -> None:
         """Or the index could not take this commit, and the person's next one would undo it."""
@@ -176,47 +180,6 @@ def contains(checkout: Checkout, ref: str, commit: str) -> bool:
 
 def exists(checkout: Checkout, commit: str) -> bool:
     return checkout.git.attempt("cat-file", "-e", commit).returncode == 0
-
-
-def branches_with(checkout: Checkout, commit: str) -> list[str]:
-    if not exists(checkout, commit):
-        return []
-    holding = ("--format=%(refname:lstrip=2)", "--contains", commit, "refs/heads")
-    return checkout.git.line("for-each-ref", *holding).split()
-
-
-def is_in_index(checkout: Checkout, commit: str) -> bool:
-    """Whether the person's index has any of a commit's change, as a squash or a pick leaves it."""
-    if not exists(checkout, commit):
-        return False
-    undone, _ = blobs.merged(checkout.git, _opposite(checkout.git, commit))
-    staged = blobs.entries(checkout.git, undone)
-    return any(blob != staged.get(path) for path, blob in undone.items())
-
-
-def staged_among(checkout: Checkout, paths: list[bytes]) -> list[bytes]:
-    """Those of the paths that differ between HEAD and the index."""
-    staged = ("diff", "--cached", "-z", "--name-only", "--no-renames", "--no-relative")
-    return checkout.git.records(*staged, "--", *_pathspecs(paths))
-
-
-def refs_that_changed(checkout: Checkout, paths: list[bytes], *, since: float) -> list[str]:
-    """The branches and stashes that have changed any of the paths lately, where HEAD has not."""
-    git = checkout.git
-    stashes = git.line("stash", "list", "--format=%gd").split()
-    starts = ("--ignore-missing", "--branches", *stashes, "--not", "HEAD")
-    recent = (f"--since=@{int(since)}", "--full-history", "--no-show-signature", "--format=%S")
-    found = git.line("-c", "log.follow=false", "log", *recent, *starts, "--", *_pathspecs(paths))
-    return list(dict.fromkeys(found.split()))
-
-
-def _pathspecs(paths: list[bytes]) -> list[bytes]:
-    return [b":(literal)" + path for path in paths[:MOST_PATHSPECS]]
-
-
-def _opposite(git: Git, commit: str) -> BlobChange:
-    change = blobs.difference(git, commit)
-    return {path: (after, before) for path, (before, after) in change.items()}
 
 
 def _marked(git: Git) -> dict[str, list[bytes]]:

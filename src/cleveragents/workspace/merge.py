@@ -59,7 +59,7 @@ def merge(base: Version | None, ours: Version | None, theirs: Version | None) ->
             raise ClashError("a different file is already there")
         return ours
     if theirs is None:
-        if not _alike(ours, base):
+        if not _alike(ours, Version(base.mode, _with_line_ends_of(ours.content, base.content))):
             raise ClashError("to be deleted, but changed since")
         return None
     if base.is_link or ours.is_link or theirs.is_link:
@@ -71,18 +71,21 @@ def merge(base: Version | None, ours: Version | None, theirs: Version | None) ->
 
 def _alike(one: Version, other: Version | None) -> bool:
     """Checking a file out again keeps this much of it."""
-    if other is None or one.git_mode != other.git_mode:
-        return False
-    return one.content in (other.content, _with_line_ends_of(one.content, other.content))
+    return other is not None and (one.git_mode, one.content) == (other.git_mode, other.content)
+
+
+def _line_end(content: bytes) -> bytes | None:
+    """How every line ends, if this is text and they all end in the same way."""
+    lines, windows_lines = content.count(b"\n"), content.count(b"\r\n")
+    if not lines or windows_lines not in (0, lines) or b"\0" in content:
+        return None
+    return b"\r\n" if windows_lines else b"\n"
 
 
 def _with_line_ends_of(model: bytes, text: bytes) -> bytes:
-    """`text` as it is, unless both are text and every line of `model` ends in the same way."""
-    lines, windows_lines = model.count(b"\n"), model.count(b"\r\n")
-    if not lines or windows_lines not in (0, lines) or b"\0" in model or b"\0" in text:
-        return text
-    unix = text.replace(b"\r\n", b"\n")
-    return unix.replace(b"\n", b"\r\n") if windows_lines else unix
+    """Git converts line ends when it checks a file out again, and a change follows them."""
+    end = _line_end(model)
+    return text.replace(b"\r\n", b"\n").replace(b"\n", end) if end else text
 
 
 def _merge_content(base: bytes, ours: bytes, theirs: bytes) -> bytes:
@@ -100,11 +103,11 @@ def _merge_content(base: bytes, ours: bytes, theirs: bytes) -> bytes:
         merged = git.attempt("merge-file", "--stdout", *sides)
     if merged.returncode == 0:
         return merged.stdout
-    # Git converts line ends when it checks a file out again. The change follows them.
     new_base, new_theirs = (_with_line_ends_of(ours, side) for side in (base, theirs))
     if new_base == base:
         raise ClashError("changed on the same lines")
-    if new_base == new_theirs or _with_line_ends_of(base, theirs) != theirs:
+    keeps_line_ends = _line_end(base) and _line_end(base) == _line_end(theirs)
+    if not keeps_line_ends and (new_theirs != theirs or new_base == new_theirs):
         raise ClashError("line ends that both sides changed")
     return _merge_content(new_base, ours, new_theirs)
 

@@ -7,7 +7,7 @@ from cleveragents.domain.event import Event, EventKind
 from cleveragents.domain.moves import Move, move, require
 from cleveragents.domain.moves.gates import ENDED, failure_report
 from cleveragents.domain.moves.work import not_run
-from cleveragents.domain.plan import Phase, Plan, ProcessingState
+from cleveragents.domain.plan import Phase, Plan, ProcessingState, Proposal
 from cleveragents.domain.profile import MANUAL, REVIEW, Autonomy, Gate, ProfileSource
 
 
@@ -33,9 +33,7 @@ def retry(plan: Plan, who: str, limits: Limits, *, fresh: bool) -> Move:
             plan,
             strategy=None if plan.phase is Phase.STRATEGIZE else plan.strategy,
             messages=tuple(message for message in plan.messages if message.from_person),
-            proposal=replace(plan.proposal, set_aside=True)
-            if plan.proposal and plan.files
-            else None,
+            proposal=set_aside(plan),
             repair_rounds=0,
             workspace_claim=None,
         )
@@ -57,6 +55,11 @@ def retry(plan: Plan, who: str, limits: Limits, *, fresh: bool) -> Move:
         restarts=0,
         seconds_before_retry=plan.spend.seconds,
     )
+
+
+def set_aside(plan: Plan) -> Proposal | None:
+    """The plan's change, as one that can still be read and that no later work builds on."""
+    return replace(plan.proposal, set_aside=True) if plan.proposal and plan.files else None
 
 
 def set_autonomy(plan: Plan, who: str, autonomy: Autonomy) -> Move:

@@ -93,7 +93,7 @@ def approve(
     approvals = (*earlier, who)
     plan = replace(plan, selection=selection) if gate is Gate.SELECT_TOOL else plan
     message = f"Approved {gate}" + (f" ({step.text})" if step else "")
-    message += ", skipping the checks" if selection and selection.skip_checks else ""
+    message += f", {selection}" if selection and gate is Gate.SELECT_TOOL else ""
     if len(approvals) < profile.approvers:
         message += f": {len(approvals)} of {profile.approvers}"
         if question.approvals and not earlier:
@@ -131,6 +131,8 @@ def reject(plan: Plan, who: str, reason: str) -> Move:
 
 def revise(plan: Plan, who: str, feedback: str) -> Move:
     """Send the strategy or the change back with feedback. The agent keeps its work."""
+    if plan.fault and not plan.is_terminal and (exhausted := plan.limits.reached(plan.spend)):
+        raise exhausted
     require(plan, plan.can_be_revised, "revise")
     return move(
         plan,
@@ -141,6 +143,7 @@ def revise(plan: Plan, who: str, feedback: str) -> Move:
         question=None,
         selection=None,
         fault=None,
+        seconds_before_retry=plan.spend.seconds if plan.fault else plan.seconds_before_retry,
         messages=(*plan.messages, *failure_report(plan), Message(feedback, from_person=True)),
     )
 

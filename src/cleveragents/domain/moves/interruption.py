@@ -14,7 +14,8 @@ def after(cut_short: Plan, failed: Plan) -> Move:
     if reason := why_not_again(cut_short):
         # The agent's edits are on the dead worker's disk, so a retry cannot carry on from them.
         fault = Fault(f"{failed.error} {reason}", "Look at `cleveragents log`, then `retry`.")
-        return move(failed, Event(EventKind.NOTICE, RUNNER, reason), fault=fault)
+        proposal = failed.proposal if cut_short.phase is Phase.APPLY else control.set_aside(failed)
+        return move(failed, Event(EventKind.NOTICE, RUNNER, reason), fault=fault, proposal=proposal)
     restarts = cut_short.restarts + 1
     message = f"Starting {cut_short.phase.capitalize()} again ({restarts} of {MOST_RESTARTS})"
     event = Event(EventKind.RETRIED, RUNNER, message)

@@ -89,8 +89,8 @@ class Journal:
                 outcome += f" Edited meanwhile, and left alone: {listed(edited)}."
             told = _ending(fault, outcome)
             if plan.landing:
-                if plan.fault:  # The failure that set off this Revert.
-                    told = replace(told, message=f"{plan.fault.message}\n{told.message}")
+                if cause := plan.landing.failure:
+                    told = replace(told, message=f"{cause}\n{told.message}")
                 transition.make(moves.rest(plan, told))
             else:
                 transition.make(moves.return_to_gate(plan, told, transition.now))

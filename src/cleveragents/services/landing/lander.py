@@ -137,7 +137,7 @@ class Lander:
         change = [file.swapped() for file in self._store.changes.get(plan.id, "landed")]
 
         def warn(route: ToFiles) -> None:
-            for caveat in route.caveats(change) if change else ():
+            for caveat in route.caveats(change):
                 lease.log(EventKind.NOTICE, caveat)
 
         pushing.until_first(partial(self._land, lease, landing, change, warn))
@@ -167,6 +167,7 @@ class Lander:
         with lease.open() as transition:
             transition.make(moves.rest(transition.plan, fault))
             if fault:
+                transition.note(landing=replace(plan.landing, failure=fault.message))
                 self._gatekeeper.arrive(transition, Gate.REVERT)
 
     def _revert_if_due(self, plan: Plan) -> Plan:

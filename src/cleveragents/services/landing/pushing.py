@@ -16,7 +16,7 @@ from cleveragents.domain.errors import GitError, PlanError
 from cleveragents.domain.plan import Landing, Plan
 from cleveragents.domain.project import Destination
 from cleveragents.services.landing.routes import Intend, Settled, ToFiles, commit_message
-from cleveragents.workspace import commits
+from cleveragents.workspace import commits, traces
 from cleveragents.workspace.clone import Clone
 from cleveragents.workspace.files import Versions
 
@@ -62,6 +62,9 @@ class ToRemote(ToFiles):
         pushed = self._is_open() and self._push_again() is None
         return Settled(self.landing if pushed or self._has_landed() else None)
 
+    def _not_undone(self, change: Change) -> list[bytes]:
+        return self._draft.left_alone_of(self._landed_commit)
+
     def _intend_and_push(self, intend: Intend) -> None:
         intend(self.landing, None)
         if (said := self._push()) is None:
@@ -73,9 +76,14 @@ class ToRemote(ToFiles):
         if not is_open:
             intend(None, None)
             raise OvertakenError(f"Someone else pushed to {self._branch} first.")
+        other_way = (
+            f"undo commit {self._landed_commit[:10]} in a pull request"
+            if self.landing.reverting
+            else "open a pull request with `--to branch`"
+        )
         raise GitError(
             f"{self._clone.address} did not take the push.\n{said}",
-            hint="Let this machine's git push there, or open a pull request with `--to branch`.",
+            hint=f"Let this machine's git push there, or {other_way}.",
         )
 
     def _push_again(self) -> str | None:
@@ -123,12 +131,17 @@ class ToRemoteBranch(ToRemote):
             raise PlanError(f"The remote already has a branch {self._branch}.", hint="Delete it.")
 
     def _require_deletable(self, commit: str) -> None:
-        merged = commits.contains(self._clone, self._clone.fetch(), commit)
-        if merged or not self._is_open():
+        if not self._is_open() or self._is_merged(commit):
             raise PlanError(
                 f"Branch {self._branch} has been built on, merged or deleted.",
                 hint=f"If its change was merged, undo that with `git revert` ({commit[:10]}).",
             )
+
+    def _is_merged(self, commit: str) -> bool:
+        self._clone.fetch_objects(self._branch)  # Another machine may have made the commit.
+        with self._clone.showing() as tip:
+            is_ancestor = commits.contains(self._clone, tip, commit)
+            return is_ancestor or traces.is_in_index(self._clone, commit)
 
     def write(self, intend: Intend) -> None:
         if self.landing.reverting:

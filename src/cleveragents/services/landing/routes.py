@@ -14,7 +14,7 @@ from cleveragents.domain.change import Change, path_text
 from cleveragents.domain.errors import ConflictError, PlanError, listed
 from cleveragents.domain.plan import Landing, Plan
 from cleveragents.domain.project import Destination
-from cleveragents.workspace import commits
+from cleveragents.workspace import commits, traces
 from cleveragents.workspace.checkout import Checkout
 from cleveragents.workspace.files import Versions, outcome
 from cleveragents.workspace.merge import Ground, merge_into
@@ -59,10 +59,12 @@ class ToFiles:
 
     def caveats(self, change: Change) -> Iterator[str]:
         """Where a Revert of this change may leave some of it behind."""
-        paths, result = [file.path for file in change], self.result()
-        if gone := [path_text(path) for path in paths if path not in result]:
-            yield f"Nothing to undo in {listed(gone)}: undone already, or moved"
-        if staged := commits.staged_among(self._checkout, paths):
+        if self.landing.branch:
+            return
+        if gone := self._not_undone(change):
+            yield f"Nothing to undo in {listed(map(path_text, gone))}: undone already, or moved"
+        paths = [file.path for file in change]
+        if paths and (staged := traces.staged_among(self._checkout, paths)):
             yield (
                 f"What you staged in {listed(map(path_text, staged))} stays staged, and may hold "
                 "the plan's lines. See `git diff --cached`"
@@ -89,9 +91,12 @@ class ToFiles:
     def _landed_commit(self) -> str:
         return (self._plan.landing and self._plan.landing.commit) or ""
 
+    def _not_undone(self, change: Change) -> list[bytes]:
+        result = self.result()
+        return [file.path for file in change if file.path not in result]
+
     def _elsewhere(self, change: Change) -> list[str]:
-        paths = [file.path for file in change]
-        return commits.refs_that_changed(self._checkout, paths, since=self._plan.created_at)
+        return traces.refs_awaiting(self._checkout, change, since=self._plan.created_at)
 
     def _uncommitted(self) -> Landing:
         return replace(self.landing, to=Destination.FILES, commit=None)
@@ -152,7 +157,7 @@ class ToCommit(ToFiles):
         checkout, commit = self._checkout, self._landed_commit
         if commits.contains(checkout, "HEAD", commit):
             return []
-        return commits.branches_with(checkout, commit) or super()._elsewhere(change)
+        return traces.branches_with(checkout, commit) or super()._elsewhere(change)
 
 
 class ToBranch(ToFiles):
@@ -204,8 +209,8 @@ class ToBranch(ToFiles):
             in_use
             or self._tip() not in ("", commit)
             or commits.contains(checkout, "HEAD", commit)
-            or set(commits.branches_with(checkout, commit)) - {self.landing.branch}
-            or commits.is_in_index(checkout, commit)
+            or set(traces.branches_with(checkout, commit)) - {self.landing.branch}
+            or traces.is_in_index(checkout, commit)
         ):
             raise PlanError(
                 f"Branch {self.landing.branch} has been checked out, renamed, built on or merged.",

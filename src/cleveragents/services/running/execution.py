@@ -58,7 +58,7 @@ class Execution:
             # If the checks are cut short, start from the stored change and not from their litter.
             lease.note(workspace_claim=None)
         checks = Checker(self._workbench, lease, workspace).run(result)
-        if not all(check.passed for check in checks) and _can_repair(lease.plan):
+        if not all(check.passed for check in checks):  # The agent may come back to this tree.
             workspace.restore(result)
         with lease.open() as transition:
             assert transition.plan.proposal
