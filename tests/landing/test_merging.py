@@ -75,7 +75,7 @@ def test_an_agents_new_line_ends_are_never_dropped(app, repo, propose):
         app.plans.apply_plan(plan)
 
 
-@pytest.mark.parametrize("command", [TOP, "echo new > new.txt", "rm poem.txt"])
+@pytest.mark.parametrize("command", [TOP, "echo new > new.txt", "rm poem.txt", "chmod +x poem.txt"])
 @pytest.mark.parametrize(
     ("away", "place", "back"),
     [
@@ -107,12 +107,14 @@ def test_a_change_that_was_undone_by_hand_counts_as_reverted(app, repo, propose)
     [
         ("commit", "git commit -q --amend -m Better; git switch -q main"),
         ("branch", "git merge -q --squash cleveragents/PLAN; git commit -qm Squashed"),
+        ("branch", "git merge -q --squash cleveragents/PLAN; git mv new moved"),
+        ("files", "echo more >> new; sed -i 's/^agent$/mine/' poem.txt; git stash -qu"),
         ("branch", "git branch -m cleveragents/PLAN renamed"),
     ],
 )
 def test_revert_is_refused_while_a_rewritten_commit_keeps_the_change(app, repo, propose, to, since):
     repo.sh("git switch -qc topic")
-    plan = app.plans.apply_plan(propose(TOP), to=to).id
+    plan = app.plans.apply_plan(propose(f"{TOP}; echo new > new"), to=to).id
     repo.sh(since.replace("PLAN", plan))
     state = repo.git_state()
     with pytest.raises(PlanError, match="Nothing was reverted"):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from cleveragents import CleverAgents, Settings
 from cleveragents.sandbox import bubblewrap
 from tests.support import lacking, need_sandbox
 
@@ -72,13 +73,33 @@ def test_setup_lends_its_network_to_no_agents_code(app, configure, network):
 @pytest.mark.parametrize(("edited", "passed"), [("built/note.txt", False), ("note.txt", True)])
 def test_an_ignored_build_is_made_again_from_what_would_land(app, repo, configure, edited, passed):
     repo.write(".gitignore", "built\n")
-    configure("setup: mkdir -p built; test -e built/note.txt || cp note.txt built")
+    configure("setup: test -d built || (mkdir built; touch built/other; cp note.txt built)")
     plan = run(app, f"echo new | tee {edited} built/note.txt", "grep new built/note.txt")
     assert plan.checks[0].passed is passed
 
 
-def test_with_no_sandbox_an_install_stays_out_of_the_persons_environment(app, repo, configure):
-    configure("core: {sandbox: off}")
+def test_a_change_on_which_setup_fails_has_failed_its_checks(app, repo, configure):
+    repo.write("package.json", "{}")
+    configure("setup: grep { package.json")
+    (check,) = run(app, "echo broken > package.json", "true").checks
+    assert (check.passed, "the setup command" in check.output) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("network", "said"), [(False, "new"), (True, "Make that install editable")]
+)
+def test_checks_never_test_an_old_copy_that_setup_installed(app, repo, configure, network, said):
+    need_sandbox()
+    site = "env/lib/python3/site-packages"
+    repo.write(".gitignore", "env\n")
+    repo.write("src/own/code.py", "old\n")
+    install = f"mkdir -p {site}; touch env/pyvenv.cfg; cp -r src/own {site}"
+    configure(f"{{setup: {install}, setup_network: {network}}}")
+    plan = run(app, "echo new > src/own/code.py", f"cat {site}/own/code.py")
+    assert (plan.checks[0].passed, said in plan.checks[0].output) == (not network, True)
+
+
+def test_with_no_sandbox_an_install_stays_out_of_the_persons_environment(repo, tmp_path):
     repo.sh(f"echo .venv > .gitignore; {sys.executable} -m venv --without-pip .venv")
     (site,) = repo.path.glob(".venv/lib/*/site-packages")
     repo.write(site / "old.py", "VALUE = 1\n")
@@ -86,8 +107,9 @@ def test_with_no_sandbox_an_install_stays_out_of_the_persons_environment(app, re
     installer = "import sysconfig; open(sysconfig.get_path('purelib') + '/old.py', 'w').write"
     script = f"#!{repo.path}/.venv/bin/python\n{installer}('VALUE = 40')\n"
     repo.write(".venv/bin/install", script, 0o755)
-    before = repo.files()
-    plan = run(app, "install", "python -c 'import old, kept; print(old.VALUE + kept.VALUE)'")
+    before, check = repo.files(), "python -c 'import old, kept; print(old.VALUE + kept.VALUE)'"
+    with CleverAgents(Settings(home=tmp_path / "my state", sandbox="off")) as app:
+        plan = run(app, ". .venv/bin/activate; install", check)
     assert (plan.checks[0].output, repo.files()) == ("42\n", before)
 
 

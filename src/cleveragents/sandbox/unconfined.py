@@ -5,12 +5,14 @@ and not the agent's, and a package manager would install into the person's own f
 """
 
 import os
+import shlex
 import shutil
 from pathlib import Path
 
 from cleveragents.sandbox.layout import Layout
 
 REDIRECT = Path(__file__).with_name("redirect")
+NODE_CACHES = (".cache", ".vite", ".vite-temp", ".tmp")
 LARGEST_SCRIPT_BYTES = 100_000
 
 
@@ -30,7 +32,7 @@ def link_dependencies(layout: Layout) -> None:
 
 def _link_packages(real: Path, mirror: Path, layout: Layout) -> None:
     mirror.mkdir()
-    for entry in real.iterdir():
+    for entry in (each for each in real.iterdir() if each.name not in NODE_CACHES):
         twin = mirror / entry.name
         if entry.is_dir() and (entry.name.startswith("@") or entry.name == ".bin"):
             _link_packages(entry, twin, layout)
@@ -48,15 +50,25 @@ def _layer_environment(real: Path, layer: Path) -> None:
         (own := layer / packages.relative_to(real)).mkdir(parents=True)
         # Last in order, so that whatever is installed here comes first.
         (own / "~checkout.pth").write_text(f"import site; site.addsitedir({str(packages)!a})\n")
-    for program in real.glob("bin/*"):
+    place = shlex.quote(str(layer))
+    (layer / "bin/activate").write_text(f'export VIRTUAL_ENV={place} PATH={place}/bin:"$PATH"\n')
+    for program in (each for each in real.glob("bin/*") if each.stem != "activate"):
         twin = layer / "bin" / program.name
         if script := _script(program):
-            for place in {real, real.resolve()}:
-                script = script.replace(bytes(place) + b"/bin/", bytes(layer) + b"/bin/")
-            twin.write_bytes(script)
+            twin.write_bytes(_moved(script, real, layer))
             shutil.copymode(program, twin)
         else:
             twin.symlink_to(program)
+
+
+def _moved(script: bytes, real: Path, layer: Path) -> bytes:
+    """A program of one environment, made to start the interpreter of the other."""
+    programs = bytes(layer) + b"/bin/"
+    for place in {real, real.resolve()}:
+        script = script.replace(bytes(place) + b"/bin/", programs)
+    if b" " in programs and script.startswith(b"#!" + programs):
+        return b'#!/usr/bin/env -S "%s"%s' % (programs, script.removeprefix(b"#!" + programs))
+    return script
 
 
 def _script(program: Path) -> bytes | None:

@@ -22,9 +22,8 @@ FEW_PATHS = 50
 class Snapshot(msgspec.Struct):
     """What a workspace held before any work: the baseline of its change.
 
-    Of the files that `setup` made, those that git ignores are `from_setup`, and never read. Those
-    of them that were `built`, not installed, keep their signatures.
-    The others are `generated`, and have entries although the checkout lacks them.
+    Of the files that `setup` made, those that git ignores are `from_setup`, and only their
+    signatures are kept. The others are `generated`, and have entries that the checkout lacks.
     """
 
     entries: dict[bytes, Entry] = {}
@@ -34,8 +33,7 @@ class Snapshot(msgspec.Struct):
     private: set[bytes] = set()
     absent: list[bytes] = []
     dependencies: list[bytes] = []
-    from_setup: set[bytes] = set()
-    built: dict[bytes, int | None] = {}
+    from_setup: dict[bytes, int | None] = {}
     generated: set[bytes] = set()
     borrowed: list[tuple[str, str]] = []
 

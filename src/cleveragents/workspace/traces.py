@@ -22,14 +22,15 @@ def branches_with(checkout: Checkout, commit: str) -> list[str]:
 
 
 def is_in_index(checkout: Checkout, commit: str) -> bool:
-    """Whether the index has all of a commit's change, as a squash or a pick leaves it."""
+    """Whether the index has a commit's change, as a squash or a pick leaves it."""
     if not exists(checkout, commit):
         return False
     opposite = blobs.opposite(checkout.git, commit)
-    undone, clashes = blobs.merged(checkout.git, opposite)
+    undone, _ = blobs.merged(checkout.git, opposite)
     staged = blobs.entries(checkout.git, undone)
-    held = sum(blob != staged.get(path) for path, blob in undone.items())
-    return 0 < held == len(opposite) - len(clashes)  # A path that clashes was edited afterwards.
+    held = [path for path, blob in undone.items() if blob != staged.get(path)]
+    # A file can be missing for many reasons, so deletions count only if they are all there is.
+    return any(path in staged for path in held) or 0 < len(held) == len(opposite)
 
 
 def staged_among(checkout: Checkout, paths: list[bytes]) -> list[bytes]:
@@ -61,12 +62,12 @@ def _would_alter(git: Git, file: FileChange, blob: Blob | None) -> bool:
     if not (blob and file.before):
         return not (blob or file.before)
     content = git("cat-file", "--filters", b"--path=" + file.path, blob.id)
-    there = Version(file.before.mode, content)
+    mode = file.before.mode if blob.mode == file.before.git_mode else int(blob.mode, 8)
+    there = Version(mode, content)
     try:
-        result = merge(file.before, there, file.after)
-    except ClashError:
-        return False
-    return result is None or result.content != content
+        return merge(file.before, there, file.after) != there
+    except ClashError:  # The same lines were worked on there, most likely on top of the change.
+        return True
 
 
 def _pathspecs(paths: Iterable[bytes]) -> list[bytes]:

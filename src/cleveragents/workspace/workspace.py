@@ -81,20 +81,39 @@ class Workspace:
         """Take what `setup` made as the baseline, and undo its edits to the project's files."""
         snapshot, touched = self.snapshot, self._touched()
         made = touched.sizes.keys() - snapshot.entries.keys()
-        snapshot.from_setup = self._ignored(made)
-        snapshot.built = self._signatures(
-            p for p in snapshot.from_setup if not _is_in_dependency(p)
-        )
-        snapshot.generated = made - snapshot.from_setup
+        snapshot.from_setup = self._signatures(self._ignored(made))
+        snapshot.generated = made - snapshot.from_setup.keys()
         snapshot.entries |= {path: self._copier.adopt(path) for path in snapshot.generated}
         snapshot.folders |= touched.folders
         self.put(self._edited(touched.sizes, {}))
         self._save()
 
-    def altered_builds(self) -> list[bytes]:
-        """The ignored files from `setup`, other than packages, that have changed or gone since."""
-        built = self.snapshot.built
-        return sorted(path for path, now in self._signatures(built).items() if now != built[path])
+    def altered_since_setup(self) -> list[bytes]:
+        """The ignored files from `setup` that have changed or gone."""
+        made = self.snapshot.from_setup
+        return sorted(path for path, now in self._signatures(made).items() if now != made[path])
+
+    def drop_setup(self) -> None:
+        """Remove the ignored files from `setup`. With only some gone, it might not make them."""
+        made = self.snapshot.from_setup
+        self.put(dict.fromkeys(made))
+        self._remove_if_empty(
+            filter(Ground(self._path).is_folder, set().union(*map(parents, made)))
+        )
+
+    def copied_by_setup(self, paths: Iterable[bytes], layer: str) -> list[bytes]:
+        """The Python files of which `setup` has installed a copy, as they were in the snapshot."""
+        roots = [self.tree / os.fsdecode(name) for name in self._environments()]
+        roots += self.layers.glob(f"{layer}/*/written")
+        sites = [bytes(site) for root in roots for site in root.glob("lib/*/site-packages")]
+        entries, algorithm = self.snapshot.entries, self.checkout.object_format
+
+        def is_copied(path: bytes) -> bool:
+            names = (path[len(top) :] for top in (b"", *(each + b"/" for each in parents(path))))
+            copies = filter(os.path.isfile, (s + b"/" + name for name in names for s in sites))
+            return any(bulk.identify(copy, algorithm)[1] == entries[path][3] for copy in copies)
+
+        return [p for p in paths if p.endswith(b".py") and p in entries and is_copied(p)]
 
     def put(self, versions: files.Versions) -> None:
         files.overwrite(self._path, versions)
@@ -116,8 +135,15 @@ class Workspace:
         """Make the tree exactly the snapshot with `versions` over it. Installed packages stay."""
         sizes, folders = self._touched()
         new = sizes.keys() - self.snapshot.entries.keys() - versions.keys()
-        self.put(dict.fromkeys(new - self._ignored(filter(_is_in_dependency, new))))
-        self._remove_if_empty(folder for folder in folders if not _is_in_dependency(folder))
+        environments = tuple(name + b"/" for name in self._environments())
+
+        def is_installed(path: bytes) -> bool:
+            return path.startswith(environments) or not DEPENDENCY_NAMES.isdisjoint(
+                path.split(b"/")
+            )
+
+        self.put(dict.fromkeys(new - self._ignored(filter(is_installed, new))))
+        self._remove_if_empty(folder for folder in folders if not is_installed(folder))
         self.put(self._edited(sizes, versions))
 
     def drop_emptied(self, versions: files.Versions) -> None:
@@ -159,6 +185,11 @@ class Workspace:
             elif entry is None or entry[1] != signature:
                 sizes[path] = os.lstat(self._path + b"/" + path).st_size
         return Touched(sizes, set(folders) - snapshot.folders)
+
+    def _environments(self) -> list[bytes]:
+        """The dependency folders, and the virtual environments that `setup` made."""
+        marks = (path for path in self.snapshot.from_setup if path.endswith(b"/pyvenv.cfg"))
+        return [*self.snapshot.dependencies, *map(os.path.dirname, marks)]
 
     def _signatures(self, paths: Iterable[bytes]) -> dict[bytes, int | None]:
         every = list(paths)
@@ -224,10 +255,6 @@ class Workspace:
         draft = self.folder / "snapshot.new"
         draft.write_bytes(msgspec.msgpack.encode(self.snapshot))
         draft.replace(self.folder / "snapshot")
-
-
-def _is_in_dependency(path: bytes) -> bool:
-    return not DEPENDENCY_NAMES.isdisjoint(path.split(b"/"))
 
 
 def _require_within(max_change_mb: int, sizes: dict[bytes, int]) -> None:

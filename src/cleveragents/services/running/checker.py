@@ -23,42 +23,54 @@ class Checker:
     def run(self, result: files.Versions) -> tuple[Check, ...]:
         """Each check starts from the files that would land, and what earlier ones built."""
         self._workspace.drop_emptied(result)
-        if self._lease.plan.checks:
-            self._catch_up(result)
-        return tuple(self._check(check, result) for check in self._lease.plan.checks)
+        checks = self._lease.plan.checks
+        if checks and (problem := self._catch_up(result)):
+            self._notice(problem.partition("\n")[0])
+            return tuple(Check(each.command, each.folder, False, problem) for each in checks)
+        return tuple(self._check(check, result) for check in checks)
 
-    def _catch_up(self, result: files.Versions) -> None:
-        """Bring what is installed and built into line with the change."""
+    def _catch_up(self, result: files.Versions) -> str | None:
+        """Bring what is installed and built into line with the change, or say why it cannot be."""
         plan, workspace = self._lease.plan, self._workspace
         files.remove(workspace.layers / CHECKS)
         manifests = matching(map(path_text, result), MANIFESTS)
-        altered = workspace.altered_builds()
-        # `setup` would run the agent's code this time, so it may bring no network of its own.
-        is_safe = not plan.policy.setup_network or plan.had_network or not plan.confined
-        if plan.policy.setup and is_safe and (manifests or altered):
-            workspace.put(dict.fromkeys(altered))
-            self._set_up_again(plan.policy.setup, result)
-            return
-        if altered:
-            self._notice(
-                f"The checks see edits to {listed(map(path_text, altered))}, which `setup` made "
-                "and git ignores. They are no part of the change"
-            )
-        if manifests and workspace.snapshot.dependencies:
+        if setup := plan.policy.setup:
+            altered = workspace.altered_since_setup()
+            copied = workspace.copied_by_setup(result, SETUP)
+            # It would run the agent's code this time, so it may bring no network of its own.
+            is_safe = not plan.policy.setup_network or plan.had_network or not plan.confined
+            if is_safe and (manifests or altered or copied):
+                return self._set_up_again(setup, result)
+            if copied:
+                return (
+                    f"The checks would test the copy of {listed(map(path_text, copied))} that "
+                    "`setup` installed. Make that install editable, or give the plan `--network`."
+                )
+            if altered and not manifests:
+                self._notice(
+                    f"The checks see edits to {listed(map(path_text, altered))}, which `setup` "
+                    "made and git ignores. They are no part of the change"
+                )
+        if manifests and (setup or workspace.snapshot.dependencies):
             self._layers.insert(1, AGENT)
             self._notice(
                 f"The change edits {listed(manifests)}. The checks see your installed packages, "
                 "with any that the agent installed in this workspace"
             )
+        return None
 
-    def _set_up_again(self, setup: str, result: files.Versions) -> None:
+    def _set_up_again(self, setup: str, result: files.Versions) -> str | None:
+        self._workspace.drop_setup()
+        self._layers = [CHECKS]
         network = self._lease.plan.policy.setup_network
         outcome = self._workbench.run(
             self._lease, self._workspace, self._layers, setup, network=network
         )
         self._workspace.undo_edits(result)
-        if outcome.exit_code != 0:
-            self._notice(f"Run again on the change, the setup command `{setup}` {outcome.ending}")
+        if outcome.exit_code == 0:
+            return None
+        said = outcome.output[-FAILED_OUTPUT_CHARS:]
+        return f"On this change, the setup command `{setup}` {outcome.ending}.\n{said}".strip()
 
     def _check(self, check: Check, result: files.Versions) -> Check:
         began = time.monotonic()
