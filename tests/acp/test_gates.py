@@ -55,7 +55,7 @@ def test_an_edit_is_shown_as_a_diff_and_made_in_the_workspace(
     script.write([edit(renewing.sandbox.root / "note.txt", "old\n", "new\n")])
     execute(renewing)
     diff = "--- a/note.txt\n+++ b/note.txt\n@@ -1 +1 @@\n-old\n+new\n"
-    assert person.asked == [Step(Gate.EDIT_FILE, "note.txt", diff)]
+    assert person.asked == [Step(Gate.EDIT_FILE, "note.txt", diff, ("note.txt",))]
     assert ((tree / "note.txt").read_text(), repo.read("note.txt")) == ("new\n", "old\n")
     assert person.steps == ["edit note.txt"]
 
@@ -73,12 +73,12 @@ def test_an_edit_is_shown_as_a_diff_and_made_in_the_workspace(
         ),
         (
             {"kind": "delete", "locations": [{"path": "a"}, {"path": "b"}]},
-            Step(Gate.EDIT_FILE, "delete a, b"),
+            Step(Gate.EDIT_FILE, "delete a, b", paths=("a", "b")),
         ),
-        ({"kind": "fetch", "title": "The docs"}, Step(Gate.USE_NETWORK, "The docs")),
+        ({"kind": "fetch", "title": "The docs"}, Step(Gate.USE_NETWORK, "The docs", opaque=True)),
         (
             {"kind": "teleport", "rawInput": {"to": "x"}},
-            Step(Gate.RUN_COMMAND, "A tool", '{\n  "to": "x"\n}'),
+            Step(Gate.RUN_COMMAND, "A tool", '{\n  "to": "x"\n}', opaque=True),
         ),
     ],
 )

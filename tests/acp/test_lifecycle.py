@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from cleveragents import Watcher
 from tests.acp.script import PROPOSE, RENEW, edit, run, say
 from tests.support import FAILED, WAITING, eventually, need_sandbox
 
@@ -75,3 +76,45 @@ def test_another_package_can_plug_in_an_agent(cli, repo, tmp_path, configure):
     options = ("--agent", "shouter", "--automation-profile", "full-auto")
     cli("run", "Shout", *options, env={"PYTHONPATH": str(metadata.parent)})
     assert repo.read("note.txt") == "OLD\n"
+
+
+def tool(**call):
+    return ["tool", call, "true"]
+
+
+@pytest.mark.parametrize(
+    ("gate", "usual", "other"),
+    [
+        (
+            "run_command",
+            tool(kind="other", title="query", rawInput={"sql": "select 1"}),
+            tool(kind="other", title="query", rawInput={"sql": "drop table users"}),
+        ),
+        (
+            "edit_file",
+            tool(kind="delete", locations=[{"path": "note.txt"}]),
+            tool(kind="delete", locations=[{"path": "note.txt"}, {"path": "package.json"}]),
+        ),
+    ],
+)
+@pytest.mark.usefixtures("task")
+def test_a_record_earned_with_one_step_does_not_cover_a_graver_one(app, script, gate, usual, other):
+    class Approver(Watcher):
+        def question(self, plan):
+            asked.append(plan.question.step)
+            app.plans.approve_plan(plan.id)
+
+    asked = []
+    app.profiles.create_profile({"name": "team/earned", "extends": "review", gate: 0.7})
+    script.write(PROPOSE, [*[usual] * 4, other, say("Done.")])
+    plan = app.plans.create_plan("Work", agent="scripted", automation_profile="team/earned")
+    app.run(plan.id, Approver())
+    assert (len(asked), len(set(asked))) == (4, 2)
+
+
+def test_a_later_session_hears_of_a_step_that_was_denied(cli, script, task):
+    script.write(PROPOSE, [run("rm note.txt")], [run("ls")], [say("Done.")])
+    cli(*task, "supervised", code=WAITING)
+    for answer in (["execute"], ["deny", "Never delete the note"], ["approve"]):
+        cli(*answer, code=WAITING)
+    assert "rm note.txt (refused: Never delete the note)" in script.prompts[-1]

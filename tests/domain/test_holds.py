@@ -76,6 +76,15 @@ def test_adding_editing_or_moving_a_test_weakens_nothing(path, test):
         ("test_a.py", PYTHON, OTHER),
         ("test_a.py", SKIP + PYTHON + OTHER, PYTHON + SKIP + OTHER),
         ("test_a.py", "@mark.skipif(WINDOWS)\n" + PYTHON, "@mark.skipif(True)\n" + PYTHON),
+        ("test_a.py", f"class TestA:\n  {PYTHON}", f"class DisabledA:\n  {PYTHON}"),
+        ("test_a.py", f"class A(unittest.TestCase):\n  {PYTHON}", f"class A:\n  {PYTHON}"),
+        ("test_a.py", "@mark.skipif(\n  False)\n" + PYTHON, "@mark.skipif(\n  True)\n" + PYTHON),
+        ("test_a.py", PYTHON, PYTHON.replace("assert", "skip('later'); assert")),
+        ("spec/a.js", JS, None),
+        ("cypress/e2e/login.cy.ts", JS, JS.replace("it", "it.skip")),
+        ("a_test.go", GO.replace("{", '{ t.Run("zero", check)'), GO),
+        ("src/lib.rs", "#[cfg(test)]\nmod tests;\n", ""),
+        ("src/lib.rs", RUST, RUST.replace("fn", "#[should_panic]\nfn")),
         ("conftest.py", None, "collect_ignore = ['test_a.py']\n"),
         ("a.test.js", JS, "x" + JS),
         ("a.test.js", JS, JS.replace("it", "it.only")),
@@ -101,7 +110,7 @@ def test_an_old_skip_may_stay_move_or_go():
     assert weakened_tests([edit("test_a.py", skipped, PYTHON)]) == []
 
 
-@pytest.mark.parametrize("target", ["tests/old_a.py", "tests/test_a.py.off", "a.py"])
+@pytest.mark.parametrize("target", ["tests/old_a.py", "tests/test_a.py.off", "a.py", "_a_test.py"])
 def test_a_test_moved_where_no_runner_looks_is_lost(target):
     change = [edit("tests/test_a.py", PYTHON, None), edit(target, None, PYTHON)]
     assert weakened_tests(change) == ["tests/test_a.py"]

@@ -96,3 +96,30 @@ def test_history_counts_a_rejection_after_a_conflict_and_a_part_as_regrets(app, 
     assert [miss.outcome for miss in missed] == ["rejected", "applied in part"]
     (totals,) = app.history.stats().agents
     assert (totals.approvals, totals.refusals) == (1, 1)
+
+
+def test_rejecting_changes_that_failed_their_checks_closes_the_gate(app, start, earned):
+    for _ in range(3):
+        app.plans.reject_plan(start(checks=["false"]).id)
+    assert start().waiting_on == "select_tool"
+
+
+def test_an_approval_that_is_reverted_automatically_earns_nothing(app, start, configure):
+    configure("after_apply: ['false']")
+    app.profiles.create_profile({"name": "team/undo", "extends": "review", "revert": 0})
+    assert app.plans.apply_plan(start(profile="team/undo").id).processing_state == "reverted"
+    assert start().decision.confidence.answers == 0
+
+
+def test_one_program_set_up_in_two_ways_has_two_records(app, start, configure):
+    agent = "{command: echo more >> note.txt, set_env: {MODEL: %s}}"
+    configure(f"agents: {{strong: {agent % 'large'}, cheap: {agent % 'small'}}}")
+    app.plans.apply_plan(start(None, agent="strong").id)
+    answers = [start(None, agent=name).decision.confidence.answers for name in ("strong", "cheap")]
+    assert answers == [1, 0]
+
+
+def test_explain_knows_of_a_new_ceiling(app, cli, configure):
+    app.plans.create_plan("Edit", command="true", automation_profile="full-auto")
+    configure("core: {profile_ceiling: manual}")
+    assert cli("explain", "--json").json["automation_profile"] == "manual"

@@ -93,6 +93,11 @@ def test_setting_a_level_moves_nothing(app, plan_after):
     assert place(app.run(waiting.id)) == ("strategize", "complete")
 
 
+def test_an_empty_level_does_not_stand_for_the_default(app):
+    with pytest.raises(UsageError, match="empty"):
+        app.plans.set_plan_automation_level(app.plans.create_plan("Edit", command="true").id, "")
+
+
 def test_a_bad_level_on_a_plan_is_an_error(app, plan_after):
     with pytest.raises(UsageError, match="no profile named"):
         plan_after(None, "fulll")

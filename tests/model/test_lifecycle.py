@@ -254,3 +254,10 @@ def test_the_reason_for_a_refusal_outlasts_any_shortening(app, repo, configure, 
     app.run(app.plans.deny_step(plan.id, "Never delete the note, for it is the only copy.").id)
     assert all(b"Never delete the note" in request.raw for request in server.requests[2:])
     assert b"rm note.txt" not in server.requests[-1].raw
+
+
+def test_a_strategy_that_the_person_rewrote_counts_against_the_agent(app, start):
+    plan = start("cautious", propose())
+    app.plans.edit_strategy(plan.id, replace(plan.strategy, summary="My own"))
+    app.plans.execute_plan(plan.id)
+    assert start("cautious", propose()).confidence < 0.5

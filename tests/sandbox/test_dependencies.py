@@ -131,11 +131,19 @@ def test_an_environment_may_be_a_link_into_the_home_folder(app, repo, env):
     assert run(app, "true", "tool").checks[0].output == "ran\n"
 
 
-@pytest.mark.parametrize(("ignored", "found"), [("node_modules", True), ("other", False)])
+@pytest.mark.parametrize(
+    ("ignoring", "found"),
+    [
+        ("echo node_modules > .gitignore", True),
+        ("echo '*' > node_modules/.gitignore", True),
+        ("echo node_modules > .gitignore; mv node_modules ..; ln -s ../node_modules", True),
+        ("true", False),
+    ],
+)
 def test_after_apply_finds_the_projects_tools_but_none_that_a_change_could_add(
-    app, repo, configure, ignored, found
+    app, repo, configure, ignoring, found
 ):
     configure("after_apply: [tool]")
-    repo.write(".gitignore", f"{ignored}\n")
     repo.write("node_modules/.bin/tool", "#!/bin/sh\n", 0o755)
+    repo.sh(ignoring)
     assert (app.plans.apply_plan(run(app, "touch new").id).error is None) is found

@@ -13,6 +13,7 @@ _CI = """
     .github/workflows .github/actions CODEOWNERS .gitlab-ci.yml .gitlab/ci .circleci .buildkite
     .forgejo .gitea .woodpecker .woodpecker.yml .drone.yml .travis.yml azure-pipelines.yml
     bitbucket-pipelines.yml Jenkinsfile .pre-commit-config.yaml .husky tox.ini noxfile.py
+    pytest.ini jest.config.* vitest.config.* .mocharc.*
 """
 _DEPENDENCIES = """
     pyproject.toml setup.py setup.cfg requirements*.txt requirements*.in **/requirements/*.txt

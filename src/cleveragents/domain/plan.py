@@ -155,6 +155,7 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
     granted: tuple[Gate, ...] = ()
 
     strategy: Strategy | None = None
+    strategy_rewritten: bool = False
     messages: tuple[Message, ...] = ()
     proposal: Proposal | None = None
     checks: tuple[Check, ...] = ()

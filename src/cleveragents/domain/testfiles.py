@@ -14,6 +14,7 @@ _TEST_FOLDER = r"(?i)(?:^|/)(?:tests?|testing|__tests__)/"
 _TEST_NAME = (
     r"(?:^|/)(?:test_[^/]*|(?:tests?|conftest)\.\w+|Test[A-Z]\w*\.java)$"
     r"|(?:[._](?:tests?|spec)\.\w+|(?:Tests?|IT)\.java)$"
+    r"|(?:\.cy|Spec|(?:^|/)spec/[^/]*)\.[cm]?[jt]sx?$"
 )
 
 # A kind of thing in a test file, and the words that tell it from others of its kind.
@@ -33,10 +34,10 @@ class _Language(Struct, frozen=True):
 
 
 _PYTHON = _Language(
-    test=rb"^[ \t]*+(?:async +)?def +(test\w*)",
+    test=rb"^[ \t]*+(?:(?:async +)?def|class) +(\w++\([\w., ]{0,200}TestCase|[tT]est\w*)",
     switch=rb"(?:@(?:\w{1,20}\.)?|\b)(?:mark\.(?:skip|skipif|xfail)|unittest\.skip\w*"
     rb"|pytest\.(?:skip|xfail|importorskip)|skipIf|skipUnless|skipTest|SkipTest|expectedFailure"
-    rb"|collect_ignore(?:_glob)?|__test__ *= *False)\b|@(?:skip|xfail)",
+    rb"|collect_ignore(?:_glob)?|__test__ *= *False)\b|@(?:skip|xfail)|(?<![\w.])(?:skip|xfail)\(",
     comment=rb"""^[ \t]*+#.*|("{3}|'{3})[\s\S]*?(?:\1|\Z)""",
 )
 _JAVASCRIPT = _Language(
@@ -47,12 +48,12 @@ _JAVASCRIPT = _Language(
     rb"|(?<![\w.$])(?:xit|xtest|xdescribe|fit|fdescribe)[(.]|\b(?:skip|only|todo): *true",
 )
 _GO = _Language(
-    test=rb"^func (?:\([^)\n]*+\) )?((?:Test|Fuzz|Example)\w*)",
+    test=rb"(?:^func (?:\([^)\n]*+\) )?(?=Test|Fuzz|Example)|\bt\.Run\()(\"[^\n\"]{0,200}|[\w.]*)",
     switch=rb"\.Skip(?:f|Now)?\(|^//go:build\b",
 )
 _RUST = _Language(
-    test=rb"#\[(?:\w{1,20}::)?(?:rs)?test\b[^{]{0,400}?\bfn +(\w+)",
-    switch=rb"#\[(?:ignore\b|cfg_attr\([^\]]{0,200}\bignore\b)",
+    test=rb"#\[(?:(?:\w{1,20}::)?(?:rs)?test\b[^{]{0,400}?\bfn|cfg\(test\)\]\s{0,80}mod) +(\w+)",
+    switch=rb"#\[(?:ignore\b|should_panic\b|cfg_attr\([^\]]{0,200}\bignore\b)",
     tests_in_any_file=True,
 )
 _JAVA = _Language(
@@ -106,9 +107,11 @@ def _strength(path: str, version: Version | None) -> Counter[_Mark]:
     code = re.sub(language.comment, b"", version.content, flags=re.MULTILINE)
     tests = list(re.finditer(language.test, code, re.MULTILINE))
     # Runners find most tests by their file's name, so a move to another kind of name loses them.
-    kind = "test" if language.tests_in_any_file or re.search(_TEST_NAME, path) else "maybe a test"
+    is_found = re.search(_TEST_NAME, path) and not basename(path).startswith(("_", "."))
+    kind = "test" if language.tests_in_any_file or is_found else "maybe a test"
     strength = Counter((kind, test[1] or b"") for test in tests)
-    for switch in re.finditer(b"(?:%s).{0,200}" % language.switch, code, re.MULTILINE):
+    with_condition = rb"(?:%s).{0,200}(?:(?<=\()\n.{0,200})?" % language.switch
+    for switch in re.finditer(with_condition, code, re.MULTILINE):
         strength["switch", _switched(switch, tests) + b" " + switch[0].strip()] -= 1
     return strength
 

@@ -3,7 +3,7 @@
 import hashlib
 
 from cleveragents.domain.confidence import Evidence, answer, estimate
-from cleveragents.domain.gate import Confidence, Decision, Step, decide
+from cleveragents.domain.gate import Confidence, Decision, Step, Term, decide
 from cleveragents.domain.moves import gates
 from cleveragents.domain.plan import Plan
 from cleveragents.domain.profile import AutomationProfile, Gate
@@ -63,10 +63,14 @@ class Gatekeeper:
     def learn(self, plan: Plan, gate: Gate, *, approved: bool) -> None:
         """Add a person's answer to the record. `plan` is as it was when they answered."""
         step = plan.question.step if plan.question else None
-        if gate is Gate.SELECT_TOOL:  # An Apply that failed or was reverted earns nothing.
-            self._answers.withdraw_approval(plan.id, gate)
-        for record in _records(plan, gate, step):
+        if gate is Gate.SELECT_TOOL:
+            self.withdraw_approval(plan)
+        for record in _records(plan, gate, step).values():
             self._answers.add(record, plan.id, answer(approved, _evidence(plan, gate)))
+
+    def withdraw_approval(self, plan: Plan) -> None:
+        """An Apply that failed or was reverted earns nothing."""
+        self._answers.withdraw_approval(plan.id, Gate.SELECT_TOOL)
 
     def _judge_step_at(self, plan: Plan, gate: Gate, step: Step) -> Decision:
         threshold = self.profile_in_force(plan).threshold(gate)
@@ -81,31 +85,37 @@ class Gatekeeper:
     def _confidence(self, plan: Plan, gate: Gate, step: Step | None) -> Confidence | None:
         """With several records, as a command with several programs has, the weakest counts."""
         evidence = _evidence(plan, gate)
-        estimates = [
-            estimate(self._answers.here(record), self._answers.elsewhere(record), evidence)
-            for record in _records(plan, gate, step)
-        ]
+        estimates = {
+            program: estimate(self._answers.here(record), self._answers.elsewhere(record), evidence)
+            for program, record in _records(plan, gate, step).items()
+        }
         if not estimates:
             return None
-        weakest = min(estimates, key=lambda each: each.value)
-        return Confidence(weakest.value, min(each.answers for each in estimates), weakest.terms)
+        program = min(estimates, key=lambda each: estimates[each].value)
+        named = [Term(f"the weakest record is that of `{program}`", 0)] * (len(estimates) > 1)
+        fewest = min(each.answers for each in estimates.values())
+        return Confidence(estimates[program].value, fewest, (*named, *estimates[program].terms))
 
 
-def _records(plan: Plan, gate: Gate, step: Step | None) -> list[Record]:
+def _records(plan: Plan, gate: Gate, step: Step | None) -> dict[str, Record]:
+    """The record of each program that a command runs, or else the agent's one record."""
     agent = plan.agent
     identity = [agent.kind, str(getattr(agent, agent.kind)), agent.base_url or ""]
+    identity += sorted(map("=".join, agent.set_env.items()))  # These can choose its model.
     if gate is Gate.SELECT_TOOL and not plan.checks:
         identity.append("unchecked")
-    programs: tuple[str, ...] = ("",)
-    if step and gate in COMMAND_GATES:
-        from cleveragents.domain.shell import record_keys
 
-        programs = record_keys(step.text) or ()
-    subjects = ("\0".join([*identity, program]).encode() for program in dict.fromkeys(programs))
-    return [
-        Record(hashlib.sha256(subject).hexdigest()[:32], gate, plan.project.key)
-        for subject in subjects
-    ]
+    def record(program: str) -> Record:
+        subject = hashlib.sha256("\0".join([*identity, program]).encode()).hexdigest()[:32]
+        return Record(subject, gate, plan.project.key)
+
+    if not step or gate not in COMMAND_GATES:
+        return {"": record("")}
+    if step.opaque:
+        return {step.text: record(f"{step.text}\0{step.detail}")}
+    from cleveragents.domain.shell import record_keys
+
+    return {program: record(program) for program in record_keys(step.text) or ()}
 
 
 def _evidence(plan: Plan, gate: Gate) -> Evidence | None:
@@ -131,6 +141,9 @@ def _change_holds(plan: Plan) -> tuple[str, ...]:
 def _step_holds(plan: Plan, step: Step) -> tuple[str, ...]:
     from cleveragents.domain.holds import matching, protected_by
 
-    if step.gate is Gate.EDIT_FILE and matching([step.text], protected_by(plan.policy)):
-        return (f"{step.text} is a protected path",)
-    return ()
+    if step.gate is not Gate.EDIT_FILE:
+        return ()
+    if step.opaque:
+        return ("the agent did not say which files it would edit",)
+    protected = matching(step.paths or [step.text], protected_by(plan.policy))
+    return tuple(f"{path} is a protected path" for path in protected)

@@ -177,7 +177,8 @@ class PlanLifecycleService:
             transition.make(gates.approve(asked, who, profile, selection=selection, always=always))
             if passed := transition.plan.question is None:
                 whole = not selection or not (selection.only or selection.hunks)
-                self._app.gatekeeper.learn(asked, waiting, approved=whole)
+                rewritten = waiting is Gate.CREATE_TOOL and asked.strategy_rewritten
+                self._app.gatekeeper.learn(asked, waiting, approved=whole and not rewritten)
         if passed and waiting is Gate.REVERT:
             return self.revert_plan(plan.id, by=who)
         return transition.plan
@@ -318,8 +319,10 @@ class PlanLifecycleService:
         def refuse(plan: Plan) -> Move:
             gates.require_seen(plan, digest)
             move = answer(plan)
-            if plan.waiting_on:
-                self._app.gatekeeper.learn(plan, plan.waiting_on, approved=False)
+            # A change that failed its checks never came to Apply, but the verdict is on it too.
+            judged = {plan.waiting_on, Gate.SELECT_TOOL if plan.failed_checks else None}
+            for gate in filter(None, judged):
+                self._app.gatekeeper.learn(plan, gate, approved=False)
             return move
 
         return self._make(plan_id, refuse)
@@ -339,7 +342,7 @@ class PlanLifecycleService:
 
     def _autonomy(self, plan: Plan, name: str, may_loosen: bool) -> Autonomy:
         autonomy = self._app.profiles.choose(
-            Layer(ProfileSource.PLAN, name), ceiling=plan.policy.ceiling
+            Layer(ProfileSource.PLAN, require_text("profile", name)), ceiling=plan.policy.ceiling
         )
         if not may_loosen:
             require_no_looser(autonomy.profile, plan.unpaused_profile)

@@ -46,10 +46,8 @@ def refs_awaiting(checkout: Checkout, undoing: Change, *, since: float) -> list[
     starts = ("--ignore-missing", "--branches", *stashes, "--not", "HEAD")
     recent = (f"--since=@{int(since)}", f"-{MOST_COMMITS}", "--full-history", "--no-show-signature")
     log = ("-c", "log.follow=false", "log", "--format=%S %H %P", *recent, *starts)
-    found = []
-    for ref, commit, *parents in map(
-        str.split, git.line(*log, "--", *_pathspecs(by_path)).splitlines()
-    ):
+    found, lines = [], git.line(*log, "--", *_pathspecs(by_path)).splitlines()
+    for ref, commit, *parents in map(str.split, lines):
         changed = blobs.difference(git, *parents[:1], commit)
         if ref not in found and any(
             _would_alter(git, by_path[path], changed[path][1]) for path in changed.keys() & by_path

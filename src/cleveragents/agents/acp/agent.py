@@ -44,6 +44,9 @@ def _converse(job: Job, connection: Connection, memory: Memory, answers: dict[St
     session = open_session(job, connection, memory)
     news = [prompts.answer(step, reply) for step, reply in answers.items()]
     text = "\n\n".join([prompts.briefing(job, memory), *news])
+    for step, reply in answers.items():
+        if reply.verdict == "no":  # For the sessions after this one.
+            memory.note(f"refused {step.text}", f"{step.text[:300]} ({prompts.refused(reply)})")
     approved = {step for step, reply in answers.items() if reply.verdict == "yes"}
     while True:
         set_mode(job, connection, session)

@@ -48,6 +48,11 @@ def answer(step: Step, reply: Reply) -> str:
     return f"This step was refused.\n{asked}\n{reason}\nDo not try it again. Go on without it."
 
 
+def refused(reply: Reply) -> str:
+    """How a step that was not allowed stands in the notes."""
+    return f"refused: {reply.reason or 'no reason given'}"
+
+
 def strategy_in(reply: str) -> Strategy:
     """The last JSON object in a reply that has a summary, or else the whole reply as a summary."""
     decoder = json.JSONDecoder(strict=False)

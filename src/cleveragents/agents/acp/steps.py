@@ -21,15 +21,16 @@ def step_of(call: ToolCallUpdate, job: Job) -> Step:
     given = call.raw_input if isinstance(call.raw_input, dict) else {}
     title = call.title or call.name or "an unnamed tool"
     if call.kind in EDITS:
-        names = ", ".join(_name(path, job) for path in _paths(call))
+        paths = tuple(_name(path, job) for path in _paths(call))
+        names = ", ".join(paths)
         text = names if call.kind == "edit" else f"{call.kind} {names}"
         detail = _diff(call, job) or _as_text(call.raw_input)
-        return Step(Gate.EDIT_FILE, text if names else title, detail)
+        return Step(Gate.EDIT_FILE, text if paths else title, detail, paths, opaque=not paths)
     if call.kind == "execute" and (command := given.get("command")):
         line = shlex.join(map(str, command)) if isinstance(command, list) else str(command)
         return Step(Gate.RUN_COMMAND, line, _elsewhere(given, job))
     gate = Gate.USE_NETWORK if call.kind == "fetch" else Gate.RUN_COMMAND
-    return Step(gate, title, _as_text(call.raw_input))
+    return Step(gate, title, _as_text(call.raw_input), opaque=True)
 
 
 def objection(call: ToolCallUpdate, job: Job, *, executing: bool) -> str | None:

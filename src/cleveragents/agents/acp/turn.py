@@ -5,6 +5,7 @@ from contextlib import suppress
 from enum import Enum, auto
 
 from acp import schema
+from msgspec.structs import replace
 
 from cleveragents.agents.acp import faults, prompts
 from cleveragents.agents.acp.connection import Connection, Event, Request
@@ -120,7 +121,7 @@ class Turn:
                 self._note(call, "started, outcome unknown")
                 return allow
             case "no":
-                self._note(call, f"refused: {reply.reason or 'no reason given'}")
+                self._note(call, prompts.refused(reply))
                 self._refusal = prompts.answer(step, reply)
                 self._cut_short(Ending.REFUSED)
                 return request.option("reject_once")
@@ -162,7 +163,7 @@ class Turn:
 
     def _step(self, call: schema.ToolCallUpdate) -> Step:
         step, secrets = step_of(call, self._job), self._connection.secrets
-        return Step(step.gate, redact(step.text, secrets), redact(step.detail, secrets))
+        return replace(step, text=redact(step.text, secrets), detail=redact(step.detail, secrets))
 
     def _may_go_on(self) -> bool:
         if self._ending is Ending.FINISHED and not self._supervisor.may_go_on():

@@ -33,17 +33,21 @@ def explain(call: Invocation, plan_id: str | None) -> None:
     plan = call.plan_to_read(plan_id)
     events = call.app.ledger.events(plan.id)
     latest = {event.decision.gate: event.decision for event in events if event.decision}
+    refused = [event.decision for event in events if event.kind == "refused"]
+    autonomy = plan.autonomy
+    if not plan.is_terminal:  # A ceiling that was set since holds at its next gate.
+        autonomy = call.app.profiles.capped(autonomy, plan.policy.ceiling)
     document = {
         "id": plan.id,
-        "automation_profile": plan.automation_profile,
+        "automation_profile": autonomy.profile.name,
         "profile_source": plan.profile_source,
-        "chosen": plan.autonomy.chosen,
-        "tightened_by": plan.autonomy.tightened_by,
-        "profile": plan.profile,
+        "chosen": autonomy.chosen,
+        "tightened_by": autonomy.tightened_by,
+        "profile": autonomy.profile,
         "decisions": list(latest.values()),
     }
-    gates = (line for decision in latest.values() for line in _decision(decision))
-    call.result(document, lambda: [*_autonomy(plan.autonomy), *gates])
+    gates = (line for each in latest.values() for line in _decision(each, each in refused))
+    call.result(document, lambda: [*_autonomy(autonomy), *gates])
 
 
 @click.command()
@@ -81,8 +85,9 @@ def _autonomy(autonomy: "Autonomy") -> Iterator[str]:
     yield from wrapped(", ".join(thresholds), "dim", head="  ")
 
 
-def _decision(decision: "Decision") -> Iterator[str]:
-    verdict = paint("passed", "good") if decision.passes else paint("asked", "warn")
+def _decision(decision: "Decision", was_refused: bool) -> Iterator[str]:
+    closed = paint("refused", "bad") if was_refused else paint("asked", "warn")
+    verdict = paint("passed", "good") if decision.passes else closed
     yield ""
     yield f"{paint(f'Gate {decision.gate}', 'strong')} {verdict}: {paint(decision.reason)}"
     rows: list[list[Cell]] = [[("threshold", "dim"), f"{decision.threshold:g}", ""]]

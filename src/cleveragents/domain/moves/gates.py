@@ -153,6 +153,8 @@ def edit_strategy(plan: Plan, who: str, strategy: Strategy, now: float) -> Move:
     open_question(plan, "edit the strategy of", Gate.CREATE_TOOL)
     if plan.agent.is_command:
         plan = replace(plan, agent=replace(plan.agent, command=strategy.summary))
+    elif strategy != plan.strategy:  # An edited command is another agent, with its own record.
+        plan = replace(plan, strategy_rewritten=True)
     plan = _asking(replace(plan, strategy=strategy), Gate.CREATE_TOOL, now)
     return Move(plan, Event(EventKind.REVISED, who, "Edited the strategy"))
 

@@ -30,6 +30,7 @@ def complete_strategize(plan: Plan, strategy: Strategy) -> Move:
         owner=None,
         answered_step=None,
         strategy=strategy,
+        strategy_rewritten=False,
     )
 
 

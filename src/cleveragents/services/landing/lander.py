@@ -141,9 +141,11 @@ class Lander:
                 lease.log(EventKind.NOTICE, caveat)
 
         pushing.until_first(partial(self._land, lease, landing, change, warn))
-        if by_person:
-            with self._store.database.transaction():
+        with self._store.database.transaction():
+            if by_person:
                 self._gatekeeper.learn(plan, Gate.SELECT_TOOL, approved=False)
+            else:
+                self._gatekeeper.withdraw_approval(plan)
 
     def _land(
         self, lease: Lease, landing: Landing, change: Change, verify: Callable[[ToFiles], None]

@@ -15,7 +15,7 @@ from cleveragents.workspace import git
 from cleveragents.workspace.files import Versions
 
 OUTPUT_CHARS = 2000
-PROGRAMS = (b".venv/bin", b"venv/bin", b"node_modules/.bin")
+PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 
 
 def recheck(
@@ -65,6 +65,10 @@ def after_apply(lease: Lease, root: Path) -> Fault | None:
 
 def _installed_programs(root: Path) -> list[str]:
     """The project's tools. Only folders that git ignores count, since no change can add to one."""
-    present = [name for name in PROGRAMS if (root / os.fsdecode(name)).is_dir()]
-    tops = git.ignored(git.Git(root), (os.path.dirname(name) for name in present))
-    return [str(root / os.fsdecode(name)) for name in present if os.path.dirname(name) in tops]
+    asked = {  # Git does not look behind a link, so there it is asked about the link.
+        bytes(name.parent if (root / name.parent).is_symlink() else name): root / name
+        for name in map(Path, PROGRAMS)
+        if (root / name).is_dir()
+    }
+    ignored = git.ignored(git.Git(root), asked)
+    return [str(folder) for name, folder in asked.items() if name in ignored]
