@@ -75,10 +75,10 @@ def wrap(
     unseen = [TMP, *private]
     tools = [
         path
-        for path in map(real, toolchain_paths(search_path, homes))
+        for path in map(real, filter(os.path.exists, toolchain_paths(search_path, homes)))
         if _under(path, unseen) and path not in (*unseen, *homes)
     ]
-    shown = _outermost(path for path in (*tools, *layout.mounts) if os.path.exists(path))
+    shown = _outermost([*tools, *filter(os.path.exists, layout.mounts)])
     shown = [path for path in shown if not path.is_relative_to(layout.checkout)]
     if access.network:
         shown += [path for path in [Path("/etc/resolv.conf").resolve()] if _under(path, unseen)]

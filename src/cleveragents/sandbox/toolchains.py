@@ -22,10 +22,10 @@ def toolchain_paths(search_path: str, homes: Iterable[Path]) -> Iterator[Path]:
     """Each folder on the PATH with what its programs load, and the usual version managers."""
     for home in homes:
         yield from (home / name for name in IN_HOME)
-    for entry in dict.fromkeys([*search_path.split(os.pathsep), os.path.dirname(sys.executable)]):
-        if os.path.isabs(entry):
-            for programs in dict.fromkeys((Path(entry), Path(entry).resolve())):
-                yield from _installation(programs)
+    entries = [*search_path.split(os.pathsep), os.path.dirname(sys.executable)]
+    named = [entry for entry in entries if os.path.isabs(entry)]
+    for entry in dict.fromkeys([*named, *map(os.path.realpath, named)]):
+        yield from _installation(Path(entry))
 
 
 def _installation(programs: Path) -> Iterator[Path]:

@@ -32,6 +32,8 @@ class Checker:
     def _catch_up(self, result: files.Versions) -> str | None:
         """Bring what is installed and built into line with the change, or say why it cannot be."""
         plan, workspace = self._lease.plan, self._workspace
+        if not (plan.policy.setup or workspace.snapshot.dependencies):
+            return None
         files.remove(workspace.layers / CHECKS)
         manifests = matching(map(path_text, result), MANIFESTS)
         if setup := plan.policy.setup:
@@ -51,7 +53,7 @@ class Checker:
                     f"The checks see edits to {listed(map(path_text, altered))}, which `setup` "
                     "made and git ignores. They are no part of the change"
                 )
-        if manifests and (setup or workspace.snapshot.dependencies):
+        if manifests:
             self._layers.insert(1, AGENT)
             self._notice(
                 f"The change edits {listed(manifests)}. The checks see your installed packages, "
