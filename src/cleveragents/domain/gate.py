@@ -60,7 +60,7 @@ def decide(
 class Step(Struct, frozen=True):
     """Something an agent wants to do: `text` is the path or command, `detail` the exact edit.
 
-    An edit has `paths` where its text is more than one path. The text of an `opaque` step is only
+    An edit with no `paths` is to the one path in its text. The text of an `opaque` step is only
     the title of a tool, and says nothing that can be relied on.
     """
 

@@ -92,9 +92,12 @@ class Gatekeeper:
         if not estimates:
             return None
         program = min(estimates, key=lambda each: estimates[each].value)
-        named = [Term(f"the weakest record is that of `{program}`", 0)] * (len(estimates) > 1)
+        weakest = estimates[program]
+        named = (
+            [Term(f"the weakest record is that of `{program}`", 0)] if len(estimates) > 1 else []
+        )
         fewest = min(each.answers for each in estimates.values())
-        return Confidence(estimates[program].value, fewest, (*named, *estimates[program].terms))
+        return Confidence(weakest.value, fewest, (*named, *weakest.terms))
 
 
 def _records(plan: Plan, gate: Gate, step: Step | None) -> dict[str, Record]:

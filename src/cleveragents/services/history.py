@@ -123,23 +123,22 @@ class HistoryService:
         for event in self._store.events.about_gates():
             if (plan := plans.get(event.plan_id)) is None or event.decision is None:
                 continue
-            regret, is_apply = REFUSALS.get(event.kind), event.decision.gate is Gate.SELECT_TOOL
+            meeting, regret = None, REFUSALS.get(event.kind)
             if event.kind is EventKind.ASKED:
                 asked_at[plan.id] = event.at
-                continue
-            if event.kind is EventKind.PASSED:
-                meetings.append(Meeting(plan, event.decision, asked=False))
+            elif event.kind is EventKind.PASSED:
+                meeting = Meeting(plan, event.decision, asked=False)
             elif event.kind is not EventKind.REFUSED and plan.id in asked_at:
                 waited = event.at - asked_at.pop(plan.id)
-                meetings.append(Meeting(plan, event.decision, True, waited, regret))
-            else:
-                if regret and plan.id in at_apply:  # An Apply failed, and put the question back.
-                    at_apply[plan.id].regret = regret
-                continue
-            if is_apply:
-                at_apply[plan.id] = meetings[-1]
-        for meeting in at_apply.values():
-            meeting.regret = _afterthought(meeting.plan) or meeting.regret
+                meeting = Meeting(plan, event.decision, True, waited, regret)
+            elif regret and plan.id in at_apply:  # An Apply failed, and put the question back.
+                at_apply[plan.id].regret = regret
+            if meeting:
+                meetings.append(meeting)
+                if meeting.decision.gate is Gate.SELECT_TOOL:
+                    at_apply[plan.id] = meeting
+        for last in at_apply.values():
+            last.regret = _afterthought(last.plan) or last.regret
         return meetings
 
 

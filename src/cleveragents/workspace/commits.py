@@ -44,7 +44,7 @@ class Draft:
 
     def left_alone_of(self, commit: str) -> list[bytes]:
         """The paths that an earlier commit changed, and this one does not."""
-        ours = blobs.difference(self._git, self._parent_tree, self._tree())
+        ours = self._change()
         return [path for path in blobs.difference(self._git, commit) if path not in ours]
 
     def add(self, change: Change) -> None:
@@ -60,8 +60,7 @@ class Draft:
 
     def require_fit_with_staged(self) -> None:
         """Or the index could not take this commit, and the person's next one would undo it."""
-        change = blobs.difference(self._git, self._parent_tree, self._tree())
-        if clashes := blobs.merged(self._checkout.git, change)[1]:
+        if clashes := blobs.merged(self._checkout.git, self._change())[1]:
             raise conflict(clashes, "what you have staged", "Commit or unstage that first.")
 
     def unlike_checkout(self) -> files.Versions:
@@ -110,6 +109,9 @@ class Draft:
 
     def _tree(self) -> str:
         return self._git.line(*PLAIN, "write-tree")
+
+    def _change(self) -> BlobChange:
+        return blobs.difference(self._git, self._parent_tree, self._tree())
 
     def _merge(self, change: BlobChange, where: str = "the last commit") -> None:
         merged, clashes = blobs.merged(self._git, change)

@@ -47,11 +47,8 @@ class Touched(NamedTuple):
 class Workspace:
     def __init__(self, folder: Path, checkout: Checkout) -> None:
         self.folder, self.checkout = folder, checkout
-        self.tree, self.scratch, self.layers = (
-            folder / "tree",
-            folder / "scratch",
-            folder / "layers",
-        )
+        self.tree, self.scratch = folder / "tree", folder / "scratch"
+        self.layers = folder / "layers"
         self._path = os.fsencode(self.tree)
         self._copier = Copier(checkout, self.tree, folder / "originals")
 

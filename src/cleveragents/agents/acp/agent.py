@@ -46,7 +46,7 @@ def _converse(job: Job, connection: Connection, memory: Memory, answers: dict[St
     text = "\n\n".join([prompts.briefing(job, memory), *news])
     for step, reply in answers.items():
         if reply.verdict == "no":  # For the sessions after this one.
-            memory.note(f"refused {step.text}", f"{step.text[:300]} ({prompts.refused(reply)})")
+            memory.note(f"refused {step.text}", step.text, prompts.refused(reply))
     approved = {step for step, reply in answers.items() if reply.verdict == "yes"}
     while True:
         set_mode(job, connection, session)

@@ -6,6 +6,7 @@ from msgspec import Struct
 from cleveragents.domain.gate import Step
 
 MOST_NOTES = 60
+STEP_CHARS = 300
 
 
 class Memory(Struct):
@@ -30,8 +31,8 @@ class Memory(Struct):
     def encode(self) -> bytes:
         return msgspec.json.encode(self)
 
-    def note(self, call_id: str, text: str) -> None:
-        self.notes[call_id] = text
+    def note(self, call_id: str, step: str, outcome: str) -> None:
+        self.notes[call_id] = f"{step[:STEP_CHARS]} ({outcome})"
         self.notes = dict(list(self.notes.items())[-MOST_NOTES:])
 
     def start_session(self, session: str) -> None:

@@ -147,7 +147,7 @@ class Turn:
         """Note how a call stands, and count it as a step the first time."""
         call_id, counted = call.tool_call_id, call.tool_call_id in self._counted
         text = self._counted.setdefault(call_id, VERBS.get(call.kind, "") + self._step(call).text)
-        self._memory.note(f"{self._session} {call_id}", f"{text[:300]} ({outcome})")
+        self._memory.note(f"{self._session} {call_id}", text, outcome)
         logged = f"refused: {text}" if call_id in self._not_taken else text
         self._record(step=None if counted else logged)
 

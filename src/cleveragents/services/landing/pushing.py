@@ -164,9 +164,8 @@ class ToRemoteBranch(ToRemote):
 
 
 def route(clone: Clone, plan: Plan, landing: Landing, scope: ExitStack) -> ToRemote:
-    if landing.to is Destination.BRANCH:
-        return ToRemoteBranch(clone, plan, landing, scope)
-    return ToRemote(clone, plan, replace(landing, to=Destination.COMMIT), scope)
+    kind = ToRemoteBranch if landing.to is Destination.BRANCH else ToRemote
+    return kind(clone, plan, landing, scope)
 
 
 def until_first(land: Callable[[], None]) -> None:
