@@ -16,7 +16,7 @@ from pathlib import Path
 from rig import Rig, git, report, rig
 
 from cleveragents.sandbox.sandbox import sandbox_problem
-from cleveragents.services.landing.routes import TRAILER
+from cleveragents.services.apply.order import TRAILER
 from cleveragents.store.plans import PlanFilter, Standing
 
 # Each run writes a file of a new name, so a plan that ran and landed twice cannot hide.
@@ -53,13 +53,15 @@ class Chaos:
             for worker, home in cluster.workers.items()
             if (home / "machine-id").exists()
         }
-        running = cluster.app.ledger.plans(PlanFilter(standings=(Standing.RUNNING,)))
+        running = cluster.app.installation.store.plans.matching(
+            PlanFilter(standings=(Standing.RUNNING,))
+        )
         for plan in (plan for plan in running if plan.phase != "strategize"):
-            worker = by_machine.get(plan.owner.partition(":")[0])
-            if worker and (self.killed_in.total() % 2 == 0 or plan.journal):
+            worker = by_machine.get(plan.state.owner.partition(":")[0])
+            if worker and (self.killed_in.total() % 2 == 0 or plan.state.intent):
                 cluster.kill(worker)
                 cluster.start_worker(*WORKER)
-                self.killed_in["push" if plan.journal else plan.phase.value] += 1
+                self.killed_in["push" if plan.state.intent else plan.phase.value] += 1
                 return True
         return False
 
@@ -76,7 +78,7 @@ def run(plans: int, workers: int, kills: int, restarts: int) -> dict[str, object
         by_hand = _see_through(cluster, chaos)
         ended = [app.ledger.get(plan_id) for plan_id in ids]
         commits, files = _history(remote)
-        landings = [max(commits[plan.id], files[plan.task]) for plan in ended]
+        landings = [max(commits[plan.id], files[plan.request.task]) for plan in ended]
         return {
             "plans": plans,
             "workers": workers,
@@ -90,7 +92,7 @@ def run(plans: int, workers: int, kills: int, restarts: int) -> dict[str, object
             ),
             "restarts": chaos.restarts,
             "killed_in": dict(chaos.killed_in),
-            "started_again": sum(plan.restarts for plan in ended),
+            "started_again": sum(plan.work.restarts for plan in ended),
             "retried_by_hand": by_hand,
             "errors": sorted({plan.error for plan in ended if plan.error}),
             "seconds": round(time.monotonic() - began, 1),
@@ -106,13 +108,17 @@ def _see_through(cluster: Rig, chaos: Chaos) -> int:
     finished, moved_at = 0, time.monotonic()
     while time.monotonic() - moved_at < STALL_SECONDS:
         at_rest = cluster.is_at_rest()
-        stopped = app.ledger.plans(PlanFilter(standings=(Standing.STOPPED,))) if unconfined else []
+        stopped = (
+            app.installation.store.plans.matching(PlanFilter(standings=(Standing.STOPPED,)))
+            if unconfined
+            else []
+        )
         for plan in (killed := [plan for plan in stopped if "was killed" in plan.error]):
             app.plans.retry_plan(plan.id)
             by_hand += 1
         if at_rest and not killed:
             break
-        if (now := app.store.plans.count(Standing.FINISHED)) != finished:
+        if (now := app.installation.store.plans.count(Standing.FINISHED)) != finished:
             finished, moved_at = now, time.monotonic()
         chaos.strike(finished)
         cluster.require_workers_alive()

@@ -76,7 +76,7 @@ def run(app, verb, plan, to, kill_after_seconds=None):
         time.sleep(0.0005)
     began = time.monotonic()
     if kill_after_seconds is None:
-        while app.ledger.get(plan).journal:
+        while app.ledger.get(plan).state.intent:
             time.sleep(0.001)
     elif process.returncode is None:
         time.sleep(kill_after_seconds)
@@ -99,7 +99,7 @@ def crash(app, to, kills, chance, counts):
     plan, verb = propose(app), "apply"
     while kills:
         run(app, verb, plan, to, chance.uniform(0, seconds[verb]))
-        tally, inside = counts[f"{verb} --to {to}"], app.ledger.get(plan).journal is not None
+        tally, inside = counts[f"{verb} --to {to}"], app.ledger.get(plan).state.intent is not None
         torn = files() not in (side[0] for side in ends[verb])
         done = app.plans.get_plan(plan).processing_state == DONE[verb]  # This recovers it.
         if state() != ends[verb][done]:

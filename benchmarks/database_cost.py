@@ -40,7 +40,7 @@ class Meter:
         for pid in (str(server), *children):  # One that has ended keeps its last reading.
             if (times := Path(f"/proc/{pid}/schedstat")).exists():
                 self._cpu_ns[pid] = int(times.read_text().split()[0])
-        [counters] = self._cluster.app.store.database.rows(COUNTERS.strip())
+        [counters] = self._cluster.app.installation.store.database.rows(COUNTERS.strip())
         now = Usage(sum(self._cpu_ns.values()) / 1e6, *counters)
         last, self._last = getattr(self, "_last", now), now
         return Usage(*(new - old for new, old in zip(now, last, strict=True)))
@@ -69,7 +69,7 @@ def run(plans: int) -> dict[str, object]:
         for _ in range(WORKERS):
             cluster.start_worker("--concurrency", RUNNING // WORKERS)
         cluster.await_workers()
-        meter, table = Meter(cluster), cluster.app.store.plans
+        meter, table = Meter(cluster), cluster.app.installation.store.plans
         idle = meter.cpu_ms_a_second()
 
         create(cluster, plans, "head -c 3750 /dev/urandom | base64 > $(mktemp XXXXXXXX)")

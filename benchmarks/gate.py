@@ -27,7 +27,7 @@ TARGETS = {MANY: 2, SPREAD: 2}
 
 def record_answers(app: CleverAgents, plan: Plan, answers: int, projects: int) -> None:
     places = [plan.project, *(replace(plan.project, location=f"/{n}") for n in range(1, projects))]
-    with app.store.database.transaction():
+    with app.installation.store.database.transaction():
         for number in range(answers):
             past = replace(plan, id=f"{number:012x}", project=places[number % projects])
             app.gatekeeper.learn(past, Gate.SELECT_TOOL, approved=number % 7 > 0)

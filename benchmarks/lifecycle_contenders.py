@@ -30,7 +30,9 @@ def cleveragents() -> Lifecycle:
     app = CleverAgents(Settings(home="state", default_automation_profile="manual"))
     app.projects.add("api", "repo")
     app.actions.create({"name": "local/nothing", "task": "Do nothing", "command": "true"})
-    require(app.store.database.rows("PRAGMA synchronous") == [(FULL,)], "it does not sync")
+    require(
+        app.installation.store.database.rows("PRAGMA synchronous") == [(FULL,)], "it does not sync"
+    )
     plans = app.plans
 
     def lifecycle() -> None:

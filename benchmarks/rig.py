@@ -62,7 +62,7 @@ class Rig:
 
     def is_at_rest(self) -> bool:
         sql = "SELECT 1 FROM plans WHERE standing IN (?, ?) LIMIT 1"
-        return not self.app.store.database.rows(
+        return not self.app.installation.store.database.rows(
             sql, [Standing.RUNNABLE.value, Standing.RUNNING.value]
         )
 

@@ -34,7 +34,9 @@ def waiting_plan(app: CleverAgents, repo: Path) -> Plan:
     """A plan that ran, passed its check, and waits to be applied."""
     options = {"command": "echo note > note.txt", "checks": ["test -f note.txt"]}
     plan = app.run(app.plans.create_plan(TASK, repo, automation_profile="review", **options).id)
-    require(plan.waiting_on is Gate.SELECT_TOOL, f"the plan did not reach its gate: {plan.fault}")
+    require(
+        plan.waiting_on is Gate.SELECT_TOOL, f"the plan did not reach its gate: {plan.state.fault}"
+    )
     return plan
 
 
@@ -47,8 +49,8 @@ def fill(app: CleverAgents, repo: Path, plans: int, waiting: int) -> None:
 
 def _copy(app: CleverAgents, plan: Plan, copies: int) -> None:
     events = app.ledger.events(plan.id)
-    with app.store.database.transaction():
+    with app.installation.store.database.transaction():
         for _ in range(copies):
             copy = replace(plan, id=os.urandom(ID_LENGTH // 2).hex(), workspace_claim=None)
-            app.store.plans.insert(copy)
-            app.store.events.append(copy.id, copy.updated_at, events)
+            app.installation.store.plans.insert(copy)
+            app.installation.store.events.append(copy.id, copy.updated_at, events)

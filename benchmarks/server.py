@@ -76,9 +76,9 @@ def fill(server: Server, total: int) -> None:
         plans.reject_plan(server.plan("echo > rejected").id),
         server.plan("echo > landed", "full-auto"),
     ]
-    with server.app.store.database.transaction():
+    with server.app.installation.store.database.transaction():
         for _, plan in zip(range(total - len(kinds)), cycle(kinds)):
-            server.app.store.plans.insert(replace(plan, id=os.urandom(6).hex()))
+            server.app.installation.store.plans.insert(replace(plan, id=os.urandom(6).hex()))
 
 
 def compare(what: str, cases: dict[str, tuple[Server, str]]) -> None:
@@ -94,7 +94,7 @@ def approval_to_start(server: Server) -> float:
     plan = server.plan("true", "manual")
     seen, sent_at = server.app.ledger.events(plan.id)[-1].id, time.time()
     server.milliseconds(f"/api/plans/{plan.id}/approve", {"digest": plan.digest})
-    while (now := server.app.ledger.get(plan.id)).is_runnable or now.is_running:
+    while (now := server.app.ledger.get(plan.id)).is_runnable or now.state.owner:
         time.sleep(0.1)
     later = server.app.ledger.events(plan.id, seen)
     return (next(event.at for event in later if event.kind == "started") - sent_at) * 1000

@@ -58,7 +58,7 @@ def main() -> None:
     given = parser.parse_args()
     with rig() as cluster:
         cluster.add_remote("target")
-        app, database = cluster.app, cluster.app.store.database
+        app, database = cluster.app, cluster.app.installation.store.database
         without = measure(cluster)
         plan = app.plans.create_plan(
             "Wait", "target", command="touch a", automation_profile="review"

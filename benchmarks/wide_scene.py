@@ -39,7 +39,7 @@ from cleveragents.services.housekeeping import Housekeeping
 from cleveragents.services.plans import PlanLifecycleService
 from cleveragents.services.profiles import AutomationProfileService
 from cleveragents.services.projects import ProjectService
-from cleveragents.services.team.tokens import TokenService
+from cleveragents.services.tokens import TokenService
 from tests.model_server import ModelServer
 
 SERVICES = (

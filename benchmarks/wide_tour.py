@@ -151,7 +151,7 @@ def _script(scene: Scene) -> list[Answer]:
 def _at(scene: Scene, plan_id: str, expected: str) -> Plan:
     plan = scene.app.ledger.get(plan_id)
     found = plan.waiting_on or plan.processing_state
-    require(found == expected, f"the plan is at {found}, not {expected}: {plan.fault}")
+    require(found == expected, f"the plan is at {found}, not {expected}: {plan.state.fault}")
     return plan
 
 

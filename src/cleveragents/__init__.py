@@ -13,12 +13,13 @@ if TYPE_CHECKING:
         StaleError,
         UsageError,
     )
-    from cleveragents.domain.plan import Phase, Plan, ProcessingState
+    from cleveragents.domain.plan import Plan
     from cleveragents.domain.profile import AutomationLevel, AutomationProfile, Gate
+    from cleveragents.domain.state import Phase, ProcessingState
     from cleveragents.services.app import CleverAgents
+    from cleveragents.services.lease import Watcher
     from cleveragents.services.plans import PlanLifecycleService
     from cleveragents.services.profiles import AutomationProfileService
-    from cleveragents.services.running.lease import Watcher
 
 __all__ = [
     "Action",
@@ -43,13 +44,8 @@ __all__ = [
 
 _MODULES = (
     *("domain.errors", "config.settings", "domain.profile", "domain.agent", "domain.action"),
-    *(
-        "domain.plan",
-        "services.app",
-        "services.profiles",
-        "services.running.lease",
-        "services.plans",
-    ),
+    *("domain.state", "domain.plan", "services.app", "services.profiles", "services.lease"),
+    "services.plans",
 )
 
 

@@ -101,7 +101,7 @@ def tool(**call):
 def test_a_record_earned_with_one_step_does_not_cover_a_graver_one(app, script, gate, usual, other):
     class Approver(Watcher):
         def question(self, plan):
-            asked.append(plan.question.step)
+            asked.append(plan.state.question.step)
             app.plans.approve_plan(plan.id)
 
     asked = []

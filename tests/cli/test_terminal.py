@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support import DONE, WAITING, eventually
+from tests.support import DONE, FAILED, POEM, USAGE, WAITING, eventually
 
 EDIT = ("--command", "echo new > note.txt")
 
@@ -122,3 +122,21 @@ def test_a_command_to_approve_is_never_wrapped(terminal):
     screen = terminal("run", "Edit", "--command", command, COLUMNS="40", NO_COLOR="1")
     screen.answer("Execute this strategy?", "l\n")
     assert f"$ {command}\r\n" in screen.screen
+
+
+def test_apply_interactive_takes_the_chosen_hunks_within_the_chosen_paths(terminal, cli, repo):
+    command = "sed -i -E 's/^verse (3|30)$/new/' poem.txt; echo new > note.txt"
+    cli("run", "Edit", "--command", command, "-p", "review", code=WAITING)
+    assert "needs a terminal" in cli("apply", "--interactive", code=USAGE).err
+    quitting = terminal("apply", "--interactive")
+    quitting.answer("Take this?", "q\n")
+    assert (quitting.exit_code(), repo.read("poem.txt")) == (FAILED, POEM)
+
+    screen = terminal("apply", "--interactive", "--only", "poem.txt")
+    for key in "ny":
+        screen.answer("Take this?", f"{key}\n")
+    assert screen.exit_code() == DONE
+    assert (repo.read("poem.txt"), repo.read("note.txt")) == (
+        POEM.replace("verse 30", "new"),
+        "old\n",
+    )

@@ -27,23 +27,25 @@ def waiting(app, project=None, task="100% of '?'"):
 
 
 def jobs(app):
-    rows = app.store.database.rows("SELECT args ->> 'phase' FROM procrastinate_jobs ORDER BY id")
+    rows = app.installation.store.database.rows(
+        "SELECT args ->> 'phase' FROM procrastinate_jobs ORDER BY id"
+    )
     return [phase for (phase,) in rows]
 
 
 @both
 def test_a_plan_is_stored_whole_applied_reverted_and_collected(app, repo, database):
     plan = waiting(app)
-    assert app.store.database.dialect == database
+    assert app.installation.store.database.dialect == database
     assert app.plans.get_plan(plan.id[:5]) == plan
-    assert app.ledger.rows(PlanFilter(plan.project.key)) == [plan.row]
+    assert app.installation.store.plans.matching(PlanFilter(plan.project.key)) == [plan]
     app.plans.apply_plan(plan.id)
     assert (repo.path / "note.txt").read_bytes() == b"new\0\xff"
     app.plans.revert_plan(plan.id)
     assert repo.read("note.txt") == "old\n"
     assert app.housekeeping.collect(0, unapplied=True).changes == 1
     with pytest.raises(StorageError, match="append-only"):
-        app.store.database.rows("DELETE FROM events")
+        app.installation.store.database.rows("DELETE FROM events")
 
 
 @both
@@ -88,10 +90,10 @@ def test_a_job_commits_with_its_transition_or_not_at_all(app, remote):
 
 @postgresql
 def test_a_follower_of_the_log_misses_no_event_that_commits_late(app):
-    events, drawn, may_commit = app.store.events, threading.Event(), threading.Event()
+    events, drawn, may_commit = app.installation.store.events, threading.Event(), threading.Event()
 
     def append(message, hold=False):
-        with app.store.database.transaction():
+        with app.installation.store.database.transaction():
             events.append("plan", 0.0, [Event(EventKind.NOTICE, "test", message)])
             if hold:
                 drawn.set()
@@ -110,7 +112,7 @@ def test_a_follower_of_the_log_misses_no_event_that_commits_late(app):
 
 @postgresql
 def test_a_dropped_connection_is_replaced_but_a_cut_transaction_is_not_repeated(app, postgres):
-    database = app.store.database
+    database = app.installation.store.database
 
     def cut():
         postgres.execute(
@@ -120,14 +122,14 @@ def test_a_dropped_connection_is_replaced_but_a_cut_transaction_is_not_repeated(
 
     def write_and_be_cut():
         with database.transaction():
-            app.store.trust.put("project", "path", "second")
+            app.installation.store.trust.put("project", "path", "second")
             cut()
 
     cut()
-    app.store.trust.put("project", "path", "first")
+    app.installation.store.trust.put("project", "path", "first")
     with pytest.raises(DisconnectedError):
         write_and_be_cut()
-    assert app.store.trust.digest("project", "path") == "first"
+    assert app.installation.store.trust.digest("project", "path") == "first"
 
 
 @postgresql
@@ -136,8 +138,8 @@ def test_a_checkout_is_worked_on_only_by_its_own_machine(app, tmp_path):
     with CleverAgents(Settings(home=tmp_path / "elsewhere")) as other:
         other.plans.apply_plan(plan.id)
         assert other.run(plan.id).is_runnable
-        assert "another machine" in other.dispatch.warning(plan)
-    queues = app.store.database.rows("SELECT queue_name FROM procrastinate_jobs")
+        assert "another machine" in other.scheduler.warning(plan)
+    queues = app.installation.store.database.rows("SELECT queue_name FROM procrastinate_jobs")
     assert queues == [(plan.project.machine,)]
     assert app.run(plan.id).processing_state == "applied"
 
@@ -186,7 +188,7 @@ def test_an_installation_moves_to_postgresql_and_carries_on(app, cli, repo, remo
 
     rows = cli("move-database", "--json", env=target).json["rows"]
     for table, count in rows.items():
-        assert app.store.database.rows(f"SELECT COUNT(*) FROM {table}") == [(count,)]
+        assert app.installation.store.database.rows(f"SELECT COUNT(*) FROM {table}") == [(count,)]
     assert "already holds" in cli("move-database", env=target, code=USAGE).err
     with CleverAgents(Settings(database_url=postgres_url)) as moved:
         assert moved.ledger.events(plan.id) == app.ledger.events(plan.id)
@@ -194,5 +196,5 @@ def test_an_installation_moves_to_postgresql_and_carries_on(app, cli, repo, remo
         assert jobs(moved) == ["strategize"]
         moved.plans.apply_plan(plan.id, digest=plan.digest)
         newest = waiting(moved)
-        assert moved.ledger.rows(PlanFilter(limit=1)) == [newest.row]
+        assert moved.installation.store.plans.matching(PlanFilter(limit=1)) == [newest]
     assert (repo.path / "note.txt").read_bytes() == b"new\0\xff"

@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from cleveragents.domain.errors import DisconnectedError
-from cleveragents.services.running.lease import Watcher
+from cleveragents.services.lease import Watcher
 from tests.support import need_sandbox
 
 

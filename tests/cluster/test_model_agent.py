@@ -40,8 +40,8 @@ def test_after_a_death_it_starts_afresh_unless_a_step_had_the_network(app, remot
     plan = app.plans.create_plan("Renew", "api", automation_profile="manual", **model.agent("chat"))
     for _ in ("the strategy", "the step"):
         app.plans.approve_plan(app.run(plan.id).id)
-    app.store.owners.release(app.plans.start_execute(plan.id).owner)
+    app.installation.store.owners.release(app.plans.start_execute(plan.id).state.owner)
 
     plan = app.plans.get_plan(plan.id)
     assert plan.processing_state == ("errored" if network else "queued")
-    assert (app.store.attachments.get(plan.id, "memory") is not None) == network
+    assert (app.installation.store.attachments.get(plan.id, "memory") is not None) == network

@@ -6,7 +6,7 @@ import pytest
 
 from cleveragents import PlanError
 from cleveragents.domain.errors import ConflictError, GitError, UsageError
-from cleveragents.services.running.lease import Watcher
+from cleveragents.services.lease import Watcher
 from tests.support import DONE, POEM, USAGE
 
 EDIT = "sed -i 's/^verse 1$/first verse/' poem.txt"
@@ -29,16 +29,24 @@ def land(app, plan, **options):
     return app.run(plan.id)
 
 
+def revert(app, plan_id):
+    """On PostgreSQL a Revert is queued for a worker, whose part this process plays."""
+    plan = app.run(app.plans.revert_plan(plan_id).id)
+    if plan.error:
+        raise plan.state.fault.as_error()
+    return plan
+
+
 def test_apply_pushes_one_commit_onto_the_new_tip_and_revert_pushes_another(app, remote):
     plan = proposed(app)
     assert remote.read("poem.txt") == POEM
     remote.push("poem.txt", POEM + "coda\n")
 
-    landed = land(app, plan).landing
+    landed = land(app, plan).state.landed
     assert remote.read("poem.txt") == EDITED + "coda\n"
-    assert (landed.commit, landed.pack) == (remote.git("rev-parse main").strip(), b"")
+    assert (landed.commit, landed.branch) == (remote.git("rev-parse main").strip(), "main")
 
-    assert app.plans.revert_plan(plan.id).processing_state == "reverted"
+    assert revert(app, plan.id).processing_state == "reverted"
     assert remote.read("poem.txt") == POEM + "coda\n"
     assert remote.subjects() == ['Revert "Edit"', "Edit", "work", "work"]
 
@@ -72,7 +80,7 @@ def test_a_conflict_pushes_nothing_and_a_retry_starts_from_the_tip(app, remote):
     assert remote.read("note.txt") == "theirs\nmine\n"
     remote.push("note.txt", "rewritten\n")
     with pytest.raises(ConflictError):
-        app.plans.revert_plan(plan.id)
+        revert(app, plan.id)
 
 
 def overtake(app, remote, times, move):
@@ -80,7 +88,7 @@ def overtake(app, remote, times, move):
     moves = iter(range(times))
 
     def listen(transition):
-        if transition.plan.journal and (number := next(moves, None)) is not None:
+        if transition.plan.state.intent and (number := next(moves, None)) is not None:
             move(number)
 
     app.ledger.listeners.append(listen)
@@ -102,7 +110,7 @@ def test_recovery_tells_once_of_a_remote_that_stays_unreachable(app, remote, cap
         app.plans.apply_plan(plan.id)
         app.runner.run_phase(app.ledger.get(plan.id), Watcher())
     for _ in range(3):
-        assert app.plans.get_plan(plan.id).is_running
+        assert app.plans.get_plan(plan.id).state.owner
     assert [event.message for event in app.ledger.events(plan.id)].count("Its runner died") == 1
     assert caplog.text.count("cannot be put right yet") == 1
 
@@ -120,7 +128,7 @@ def test_gc_keeps_a_clone_only_for_a_named_project_or_an_open_plan(app, remote):
     land(app, plan)
     assert app.housekeeping.collect(30).clones == 1
     assert not root.parent.exists()
-    assert app.plans.revert_plan(plan.id).processing_state == "reverted"
+    assert revert(app, plan.id).processing_state == "reverted"
 
 
 def test_a_commit_taken_off_the_branch_is_not_brought_back(app, remote):
@@ -139,9 +147,9 @@ def test_a_protected_branch_refuses_and_a_new_branch_can_be_pushed_and_withdrawn
     with pytest.raises(UsageError, match="no files to change"):
         app.plans.apply_plan(plan.id, to="files")
 
-    branch = land(app, plan, to="branch").landing.branch
+    branch = land(app, plan, to="branch").state.landed.branch
     assert (remote.read("poem.txt", branch), remote.read("poem.txt")) == (EDITED, POEM)
-    app.plans.revert_plan(plan.id)
+    revert(app, plan.id)
     assert remote.git("branch --format='%(refname:short)'") == "main\n"
 
 
@@ -201,8 +209,8 @@ def test_a_squashed_branch_is_not_taken_for_unused_even_by_another_machine(app, 
     remote.push("poem.txt", EDITED)
     (tmp_path / "state/clones").rename(tmp_path / "gone")
     with pytest.raises(PlanError, match="merged"):
-        app.plans.revert_plan(plan.id)
-    assert remote.read("poem.txt", plan.landing.branch) == EDITED
+        revert(app, plan.id)
+    assert remote.read("poem.txt", plan.state.landed.branch) == EDITED
 
 
 def test_revert_names_a_file_that_has_moved_out_of_its_reach(app, repo, remote):
@@ -210,7 +218,7 @@ def test_revert_names_a_file_that_has_moved_out_of_its_reach(app, repo, remote):
     repo.sh(
         "git pull -q origin main; git mv new.txt to; git commit -qm mv; git push -q origin main"
     )
-    app.plans.revert_plan(plan.id)
+    revert(app, plan.id)
     assert "Nothing to undo in new.txt:" in app.ledger.events(plan.id)[-2].message
     assert remote.read("poem.txt") == POEM
 
@@ -223,4 +231,4 @@ def test_trust_does_not_cover_what_was_pushed_while_the_person_read(app, remote)
     with pytest.raises(UsageError, match="Nothing was trusted"):
         app.config.trust(app.projects.get("api"))
     app.config.trust(app.projects.get("api"))
-    assert proposed(app).policy.after_apply == ("unseen",)
+    assert proposed(app).request.policy.after_apply == ("unseen",)

@@ -27,7 +27,7 @@ def start(app, command="echo new >> note.txt", **options):
 def settled(app, plan):
     def at_rest():
         now = app.ledger.get(plan.id)
-        return not (now.is_runnable or now.is_running) and now
+        return not (now.is_runnable or now.state.owner) and now
 
     return eventually(at_rest, 60)
 
@@ -62,7 +62,7 @@ def test_a_plan_moves_between_workers_at_a_gate_and_the_command_line_follows(
     assert cli("apply", plan["id"], "--json").json["processing_state"] == "applied"
     assert remote.read("note.txt") == "old\nnew\n"
 
-    workers.await_message(second, "Done")
+    workers.await_message(second, "Applied")
     [line] = [line for line in workers.log(second) if line.get("event") == "applied"]
     assert (line["plan"], line["project"], line["level"]) == (plan["id"], "api", "info")
     with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as reply:
@@ -103,19 +103,21 @@ def test_a_push_still_in_flight_from_a_dead_worker_lands_once(
     remote.hold_first_push()
     plan, doomed = start(app), workers.start()
     eventually((remote.path / "held").exists)
-    intended = app.ledger.get(plan.id).journal.commit
+    intended = app.ledger.get(plan.id).state.intent.result.commit
     doomed.kill()
     if colleague_pushes:
         remote.push("other.txt", "theirs\n")
     workers.start()
-    landed = settled(app, plan).landing.commit
+    landed = settled(app, plan).state.landed.commit
 
     (remote.path / "go").touch()
     eventually((remote.path / "hook-ended").exists)
     assert (landed == intended) != colleague_pushes
     assert remote.git("rev-parse main").strip() == landed
     assert remote.subjects().count("Edit") == 1
-    eventually(lambda: not app.store.database.rows("SELECT id FROM procrastinate_jobs"))
+    eventually(
+        lambda: not app.installation.store.database.rows("SELECT id FROM procrastinate_jobs")
+    )
 
 
 def test_a_command_that_had_the_network_is_not_run_again(app, remote, workers):
@@ -132,8 +134,8 @@ def test_a_command_that_had_the_network_is_not_run_again(app, remote, workers):
 def test_a_plan_that_keeps_killing_its_worker_is_given_up(app, remote):
     plan = start(app)
     for restarts in range(6):
-        assert (plan.is_runnable, plan.restarts) == (True, restarts)
-        app.store.owners.release(app.plans.start_strategize(plan.id).owner)
+        assert (plan.is_runnable, plan.work.restarts) == (True, restarts)
+        app.installation.store.owners.release(app.plans.start_strategize(plan.id).state.owner)
         plan = app.plans.get_plan(plan.id)
     assert "started again 5 times" in plan.error
 
@@ -145,12 +147,12 @@ def test_a_worker_drains_on_sigterm_and_is_not_taken_for_dead_meanwhile(app, rem
     workers.await_message(leaving, "Finishing")
     other = workers.start()
     steady = "SELECT 1 FROM heartbeats WHERE seen_at - steady_since > 7 HAVING COUNT(*) = 2"
-    eventually(lambda: app.store.database.rows(steady), 60)
+    eventually(lambda: app.installation.store.database.rows(steady), 60)
     (workspace / "go").touch()
 
     assert leaving.wait(30) == 0
     plan = settled(app, plan)
-    assert (plan.processing_state, plan.restarts) == ("applied", 0)
+    assert (plan.processing_state, plan.work.restarts) == ("applied", 0)
     workers.await_message(other, "Applied")
 
 

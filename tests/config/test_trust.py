@@ -36,7 +36,9 @@ def test_an_untrusted_file_may_tighten(app, repo, configure, notices):
     configure("core: {automation_profile: full-auto}")
     repo.write(CONFIG, "core: {automation_level: supervised}\nforbidden_paths: [secrets/]\n")
     assert (chosen(app), notices) == (("supervised", "project"), [])
-    assert app.plans.create_plan("Edit", command="true").policy.forbidden_paths == ("secrets/",)
+    assert app.plans.create_plan("Edit", command="true").request.policy.forbidden_paths == (
+        "secrets/",
+    )
 
 
 def test_a_projects_ceiling_cannot_lift_the_users(app, repo, configure):
@@ -75,7 +77,7 @@ def test_a_projects_action_needs_trust_for_its_command_and_its_profile(app, repo
 def test_a_project_cannot_replace_the_users_action(app, repo):
     app.actions.create({"name": "local/fix", "task": "Mine", "command": "true"})
     repo.write(".cleveragents/actions/a.yaml", "{name: local/fix, task: Theirs}")
-    assert app.plans.use_action("local/fix").task == "Mine"
+    assert app.plans.use_action("local/fix").request.task == "Mine"
 
 
 def test_setting_a_key_keeps_trust_but_never_grants_it(app, repo):
@@ -139,3 +141,31 @@ def test_a_default_that_looks_like_a_number_stays_as_typed(app, repo, typed):
     action = f"name: team/mode\ntask: Set\narguments:\n  mode:\n    default: {typed}\n"
     repo.write(".cleveragents/actions/mode.yaml", action)
     assert app.actions.get("team/mode", app.projects.here()).action.bind({}) == {"mode": typed}
+
+
+GUARDS = "core: {profile_ceiling: review}\nchecks: ['true']\nforbidden_paths: [api/schema]\n"
+
+
+@pytest.mark.parametrize("index", ["--no-sparse-index", "--sparse-index"])
+def test_a_sparse_checkout_keeps_the_projects_config_and_actions(app, cli, repo, index):
+    repo.write(".cleveragents/config.yaml", GUARDS)
+    repo.write(".cleveragents/actions/a.yaml", "{name: local/a, task: A, command: 'true'}")
+    repo.write("api/schema", "1\n")
+    repo.commit()
+    cli("trust")
+    repo.sh(f"git sparse-checkout set --cone {index} api; test ! -e .cleveragents")
+    plan = app.plans.use_action("local/a", automation_profile="ci")
+    assert (plan.automation_profile, len(plan.checks)) == ("review", 1)
+    assert plan.request.policy.forbidden_paths == ("api/schema",)
+
+
+@pytest.mark.parametrize("slip", ["rm -r .cleveragents", ": > .cleveragents/config.yaml"])
+def test_a_trusted_config_that_is_deleted_or_emptied_stops_plans_until_trust(app, cli, repo, slip):
+    repo.write(".cleveragents/config.yaml", GUARDS)
+    cli("trust")
+    repo.sh(slip)
+    cli("config", "set", "protected_paths", "docs")
+    with pytest.raises(UsageError, match="since you trusted it"):
+        app.plans.create_plan("Edit", command="true")
+    cli("trust")
+    assert app.plans.create_plan("Edit", command="true").checks == ()

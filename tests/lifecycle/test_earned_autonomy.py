@@ -123,3 +123,16 @@ def test_explain_knows_of_a_new_ceiling(app, cli, configure):
     app.plans.create_plan("Edit", command="true", automation_profile="full-auto")
     configure("core: {profile_ceiling: manual}")
     assert cli("explain", "--json").json["automation_profile"] == "manual"
+
+
+def test_only_a_change_that_landed_earns_trust(app, repo, start):
+    command, check = "test -e idle || echo more >> note.txt", ["test ! -e broken"]
+    failed = start(command, checks=check)
+    repo.write("broken", "")
+    with pytest.raises(PlanError):
+        app.plans.apply_plan(failed.id)
+    repo.sh("mv broken idle")
+    assert app.plans.apply_plan(start(command, checks=check).id).files == []
+    assert start(command, checks=check).decision.confidence.answers == 0
+    app.plans.apply_plan(failed.id)
+    assert start(command, checks=check).decision.confidence.answers == 1

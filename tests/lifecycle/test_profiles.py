@@ -53,7 +53,7 @@ def test_a_mixture_keeps_the_chosen_name_and_says_what_tightened_it(app, configu
         1,
         1,
     )
-    assert plan.autonomy.tightened_by == (f"{VARIABLE} (auto)",)
+    assert plan.controls.autonomy.tightened_by == (f"{VARIABLE} (auto)",)
 
 
 def test_an_unattended_plan_is_refused_at_a_closed_gate(app, repo):

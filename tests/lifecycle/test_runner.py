@@ -50,7 +50,7 @@ def test_only_a_person_lands_failed_checks_and_the_log_says_so(app, repo):
 def test_checks_do_not_see_ignored_files_that_the_agent_wrote(app, repo):
     repo.write(".gitignore", "*.local\n")
     plan = run(app, f"{EDIT}; touch pass.local", checks=["test -e pass.local"])
-    assert (plan.processing_state, plan.proposal.left_out) == ("errored", ("pass.local",))
+    assert (plan.processing_state, plan.revision.left_out) == ("errored", ("pass.local",))
 
 
 def test_retry_works_on_todays_files_and_voids_the_old_digest(app, repo):
@@ -114,7 +114,7 @@ def test_arguments_stay_text(app, repo):
     plan = app.run(
         app.plans.use_action("local/say", None, {"words": words}, automation_profile="ci").id
     )
-    assert (plan.task, plan.files) == (f"Say {words} {{kept}}", ["said.txt"])
+    assert (plan.request.task, plan.files) == (f"Say {words} {{kept}}", ["said.txt"])
     assert repo.read("said.txt") == words
     for arguments, cause in (({}, "--arg words="), ({"word": "x"}, "Did you mean words")):
         with pytest.raises(UsageError, match=cause):
@@ -151,7 +151,7 @@ def stuck(app, cli, repo):
     command = f"echo at work; test -e go || sleep 600; {EDIT}"
     process = cli.start("run", "Wait", "--command", command, "-p", "review")
     project = app.projects.here()
-    (row,) = eventually(lambda: app.ledger.rows(PlanFilter(project.key)))
+    (row,) = eventually(lambda: app.installation.store.plans.matching(PlanFilter(project.key)))
     eventually(lambda: app.ledger.output(row.id).tail)
     yield process, row.id
     process.kill()

@@ -32,7 +32,7 @@ def start(app, server):
 
 
 def only_plan(app):
-    [plan_id] = app.store.plans.ids_starting("", limit=2)
+    [plan_id] = app.installation.store.plans.ids_starting("", limit=2)
     return plan_id
 
 
@@ -67,7 +67,7 @@ def test_each_call_of_one_reply_waits_for_its_own_answer_and_runs_once(
     while plan.waiting_on != "select_tool":
         gates.append(plan.waiting_on)
         with CleverAgents() as later:
-            if plan.question.step and "unwanted" in plan.question.step.text:
+            if plan.state.question.step and "unwanted" in plan.state.question.step.text:
                 later.plans.deny_step(plan.id, "No litter.")
             else:
                 later.plans.approve_plan(plan.id)
@@ -111,7 +111,7 @@ def test_a_failed_check_goes_back_to_the_model(repo, server, start):
 def test_a_model_that_only_claims_success_lands_nothing(server, start):
     plan = start("full-auto", propose(), *[say("Done")] * 10, checks=[CHECK])
     assert "checks failed" in plan.error
-    assert len(server.requests) == 2 + plan.limits.repair_rounds
+    assert len(server.requests) == 2 + plan.controls.limits.repair_rounds
 
 
 @pytest.mark.parametrize(("limit", "low"), [("max_steps", 3), ("max_tokens", 400)])
@@ -149,7 +149,7 @@ def test_a_pause_stops_before_the_next_step_and_keeps_the_reply(app, start):
         return RENEW
 
     plan = start("review", propose(), pause, say("Done"))
-    assert (plan.paused, plan.files) == (True, [])
+    assert (plan.controls.paused, plan.files) == (True, [])
     assert app.run(app.plans.resume_plan(plan.id).id).files == ["note.txt"]
 
 
@@ -170,7 +170,7 @@ def test_running_python_leaves_no_bytecode_in_the_change(repo, start):
 def test_with_no_sandbox_a_command_asks_and_an_edit_does_not(start, monkeypatch):
     monkeypatch.setattr(bubblewrap, "probe", lambda path: bubblewrap.Support(problem="absent"))
     plan = start("trusted", propose(), RENEW + run("true"))
-    assert (plan.confined, plan.waiting_on, plan.files) == (False, "run_command", ["note.txt"])
+    assert (plan.work.confined, plan.waiting_on, plan.files) == (False, "run_command", ["note.txt"])
 
 
 def test_worktreeinclude_files_are_not_for_the_model(repo, server, start):
@@ -241,7 +241,7 @@ def test_an_empty_reply_gets_one_reminder_and_then_the_plan_can_be_revised(app, 
 @pytest.mark.parametrize("wire", WIRES)
 def test_a_character_may_arrive_in_two_halves(start, wire):
     halves = say("\ud83d\ude00")  # The server sends each half of a text as a chunk.
-    assert start("review", propose(), halves, wire=wire).proposal.report == "\N{GRINNING FACE}"
+    assert start("review", propose(), halves, wire=wire).revision.report == "\N{GRINNING FACE}"
 
 
 def test_the_reason_for_a_refusal_outlasts_any_shortening(app, repo, configure, server, start):

@@ -41,7 +41,7 @@ def test_nothing_outside_the_workspace_can_be_written(app, repo, tmp_path):
     need_sandbox()
     before = repo.files()
     plan = run(app, f"touch {tmp_path}/out ~/out; echo new > {repo.path}/note.txt")
-    assert (plan.confined, plan.files, repo.files()) == (True, ["note.txt"], before)
+    assert (plan.work.confined, plan.files, repo.files()) == (True, ["note.txt"], before)
     assert not list(tmp_path.glob("**/out"))
 
 
@@ -166,9 +166,9 @@ def test_included_files_are_provided_and_stay_out_of_the_change(app, repo):
     repo.sh(
         "echo '.env*' > .gitignore; echo .env > .worktreeinclude; echo A > .env; echo B > .env.prod"
     )
-    plan = run(app, "cat .env* > seen.txt; echo more >> .env")
-    assert (plan.files, plan.proposal.left_out) == (["seen.txt"], (".env",))
-    assert app.changes.get(plan)[0].after.content == b"A\n"
+    plan = run(app, "cat .env* | tr A-Z a-z > seen.txt; echo more >> .env")
+    assert (plan.files, plan.revision.left_out) == (["seen.txt"], (".env",))
+    assert app.changes.get(plan)[0].after.content == b"a\n"
 
 
 def test_with_no_bubblewrap_a_command_runs_and_the_plan_says_unconfined(cli, tmp_path):

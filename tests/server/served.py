@@ -8,7 +8,7 @@ import httpx
 
 from cleveragents.domain.access import Role
 from cleveragents.server import serving
-from cleveragents.server.dispatcher import Dispatcher
+from cleveragents.server.background import BackgroundRunner
 from cleveragents.server.site import Site
 from cleveragents.server.web import build
 from tests.support import eventually
@@ -55,7 +55,7 @@ class InProcess(ExitStack):
         self.link = f"{self.url}/sign-in#{app.tokens.owner_key}"
         web = serving.WebServer(build(app, Site(self.url, port), self.stopping), self.stopping)
         if jobs:
-            self.enter_context(Dispatcher(app, jobs, grace_seconds=0))
+            self.enter_context(BackgroundRunner(app, jobs, grace_seconds=0))
         thread = threading.Thread(target=web.run, args=([listener],))
         thread.start()
         self.callback(thread.join)

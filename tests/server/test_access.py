@@ -37,7 +37,7 @@ def test_every_operation_needs_a_token_and_a_viewer_changes_nothing(server):
     change = f"/plans/{plan['id']}/changes/{plan['change_digest']}/files"
     for url in ("/", "/new", "/profiles", f"/plans/{plan['id']}", change, f"{change}/0"):
         assert [each.get(url).status_code for each in (server.nobody, server.viewer)] == [401, 200]
-    assert server.viewer.read(plan) == plan
+    assert server.viewer.read(plan) == plan | {"actions": [], "action_options": []}
 
 
 def test_an_approver_starts_only_what_the_configuration_offers(server, repo, configure, app):
@@ -84,7 +84,7 @@ def test_an_approver_cannot_loosen_a_plan(server, configure):
         lead.post("/api/profiles", json={"name": "team/loose"}),
     ]
     assert [reply.status_code for reply in refused] == [403] * len(refused)
-    assert lead.read(plan) == plan
+    assert lead.read(plan) == plan | {"action_options": []}
 
     lead.move(plan, "pause")
     assert lead.move(plan, "resume", automation_profile="trusted").status_code == 403

@@ -22,7 +22,7 @@ def test_a_plan_goes_through_both_gates_and_the_log_names_who_answered(server, r
     people = [
         (event["kind"], event["actor"]) for event in log if event["actor"] in ("root", "lead")
     ]
-    assert people == [("created", "root"), *[("approved", "lead")] * 2, ("started", "lead")]
+    assert people == [("created", "root"), *[("approved", "lead")] * 2, ("notice", "lead")]
 
 
 def test_no_answer_counts_without_the_digest_of_what_is_shown(server):

@@ -62,7 +62,7 @@ def test_a_plan_is_started_taken_through_both_gates_in_part_and_reverted(page, r
     expect(page.locator("#chosen")).to_have_text("1 of 2 files chosen")
     assert repo.read("note.txt") == "old\n"
     button(page, "Approve and apply").click()
-    expect(page.locator("#status")).to_have_text("applied")
+    expect(page.locator("#status")).to_have_text("applied in part")
     assert repo.read("note.txt") == "new\n"
     assert "other.txt" not in repo.files()
     expect(page.locator(".timeline .approved").first).to_contain_text("tester")
@@ -241,3 +241,20 @@ def test_a_link_to_a_plan_leads_there_after_signing_in_and_a_viewer_has_no_butto
     button(page, "Sign in").click()
     expect(page.locator("#question")).to_contain_text("Apply this change?")
     expect(page.locator("main button")).to_have_count(0)
+
+
+def test_a_choice_of_files_outlasts_a_failed_apply_and_no_flag_is_shown(page, server, repo):
+    plan = server.admin.propose("echo new | tee note.txt other.txt", checks=["test -e other.txt"])
+    visit(page, f"/plans/{plan['id']}")
+    page.get_by_label("Apply other.txt").uncheck()
+    button(page, "Approve and apply").click()
+    expect(page.locator("#status")).to_have_text("apply failed")
+    page.reload()
+    expect(page.locator("#question")).to_contain_text("1 check failed")
+    expect(page.get_by_label("Apply other.txt")).not_to_be_checked()
+    assert "--" not in page.locator("main").inner_text()
+
+    page.get_by_label("Apply other.txt").check()
+    button(page, "Approve and apply").click()
+    expect(page.locator("#status")).to_have_text("applied")
+    assert repo.read("other.txt") == "new\n"

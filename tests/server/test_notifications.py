@@ -8,9 +8,9 @@ import pytest
 
 from cleveragents import CleverAgents
 from cleveragents.domain.errors import DisconnectedError, UsageError
-from cleveragents.server.dispatcher import Dispatcher
-from cleveragents.services.team import courier
-from cleveragents.services.team.courier import Courier
+from cleveragents.notifications import notifier
+from cleveragents.notifications.notifier import Notifier
+from cleveragents.server.background import BackgroundRunner
 from cleveragents.store.outbox import OutboxTable
 from tests.support import WAITING, eventually
 
@@ -59,7 +59,7 @@ def run(app, command="echo new > note.txt", profile="review"):
 
 
 def delivered(app):
-    return not app.store.database.rows("SELECT id FROM outbox")
+    return not app.installation.store.database.rows("SELECT id FROM outbox")
 
 
 def test_waiting_landing_and_failing_each_send_one_signed_webhook(app, hook):
@@ -67,7 +67,7 @@ def test_waiting_landing_and_failing_each_send_one_signed_webhook(app, hook):
     app.plans.pause_plan(plan.id)
     app.plans.apply_plan(plan.id)
     failed = run(app, "echo private; false")
-    with Courier(app.installation, SITE):
+    with Notifier(app.installation, SITE):
         eventually(lambda: delivered(app))
     assert [(news["event"], news["waiting_on"], news["url"]) for news in hook.news()] == [
         ("waiting", "select_tool", f"http://inbox.invalid/plans/{plan.id}"),
@@ -85,30 +85,30 @@ def test_waiting_landing_and_failing_each_send_one_signed_webhook(app, hook):
 def test_news_that_was_not_taken_is_sent_again_by_the_next_courier(app, hook, status):
     hook.statuses.append(status)
     run(app)
-    with Courier(app.installation, SITE):
+    with Notifier(app.installation, SITE):
         eventually(lambda: hook.received)
-    with Courier(app.installation, SITE):
+    with Notifier(app.installation, SITE):
         eventually(lambda: delivered(app))
     first, second = hook.news()
     assert first == second
 
 
 def test_news_whose_courier_died_is_due_again_once_its_claim_ends(app, hook):
-    at, outbox = run(app).updated_at, OutboxTable(app.store.database)
+    at, outbox = run(app).updated_at, OutboxTable(app.installation.store.database)
     claimed = outbox.claim("team", now=at, until=at + 60)
     assert outbox.claim("team", now=at + 59, until=at + 119) is None
     assert outbox.claim("team", now=at + 60, until=at + 120).news == claimed.news
 
 
 def test_a_courier_with_no_address_leaves_news_to_one_that_can_link(app, hook, monkeypatch):
-    monkeypatch.setattr(courier, "HEAD_START_SECONDS", 600)
+    monkeypatch.setattr(notifier, "HEAD_START_SECONDS", 600)
     plan = run(app)
-    with Courier(app.installation), Courier(app.installation), Courier(app.installation, SITE):
+    with Notifier(app.installation), Notifier(app.installation), Notifier(app.installation, SITE):
         assert eventually(hook.news)[0]["url"] == f"{SITE}/plans/{plan.id}"
 
-    monkeypatch.setattr(courier, "HEAD_START_SECONDS", 0.1)
+    monkeypatch.setattr(notifier, "HEAD_START_SECONDS", 0.1)
     app.plans.apply_plan(plan.id)
-    with Courier(app.installation):
+    with Notifier(app.installation):
         eventually(lambda: delivered(app))
     assert hook.news()[-1]["url"] is None
 
@@ -120,15 +120,15 @@ def test_a_long_outage_is_logged_once(app, hook, monkeypatch, caplog):
         tries.append(threading.get_ident())
         raise DisconnectedError("The database is away.")
 
-    monkeypatch.setattr(app.store.database, "rows", away)
-    with Courier(app.installation), Dispatcher(app, jobs=1, grace_seconds=0):
+    monkeypatch.setattr(app.installation.store.database, "rows", away)
+    with Notifier(app.installation), BackgroundRunner(app, jobs=1, grace_seconds=0):
         eventually(lambda: sum(tries.count(each) > 2 for each in set(tries)) == 2)
     assert caplog.text.count("are held up") == caplog.text.count("Cannot look") == 1
 
 
 def test_a_receiver_that_hangs_holds_up_no_plan(app, hook, repo):
     hook.open.clear()
-    with Courier(app.installation, SITE):
+    with Notifier(app.installation, SITE):
         plan = run(app)
         eventually(lambda: hook.received)
         assert app.plans.apply_plan(plan.id).processing_state == "applied"
@@ -140,8 +140,8 @@ def test_several_couriers_send_each_piece_of_news_once(app, hook):
     plans = {run(app, profile="manual").id for _ in range(12)}
     with (
         CleverAgents() as other,
-        Courier(app.installation, SITE),
-        Courier(other.installation, SITE),
+        Notifier(app.installation, SITE),
+        Notifier(other.installation, SITE),
     ):
         eventually(lambda: delivered(app))
     assert sorted(news["plan_id"] for news in hook.news()) == sorted(plans)
@@ -160,7 +160,7 @@ def test_apprise_gets_the_events_that_its_channel_wants(app, hook, configure):
     )
     os.environ["CHAT"] = f"json://{hook.address}"
     plan = app.plans.apply_plan(run(app).id)
-    with Courier(app.installation):
+    with Notifier(app.installation):
         eventually(lambda: delivered(app))
     (sent,) = hook.news()
     assert sent["message"].split() == ["Tidy", f"https://inbox.invalid/plans/{plan.id}"]
@@ -177,7 +177,7 @@ def test_a_project_cannot_set_up_notifications(app, hook, configure, repo):
 def test_a_channel_that_cannot_sign_is_refused_at_the_start(app, hook, configure):
     del os.environ["KEY"]
     with pytest.raises(UsageError, match="KEY"):
-        Courier(app.installation)
+        Notifier(app.installation)
     configure(hook.config.replace(", secret_env: KEY", ""))
     with pytest.raises(UsageError, match="secret_env"):
-        Courier(app.installation)
+        Notifier(app.installation)

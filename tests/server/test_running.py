@@ -5,7 +5,7 @@ import threading
 from urllib.parse import urlsplit
 
 from cleveragents.domain.access import Role
-from cleveragents.server.dispatcher import Dispatcher
+from cleveragents.server.background import BackgroundRunner
 from tests.acp import script as acp
 from tests.model_server import ModelServer, call, propose, say
 from tests.server.served import Client, InProcess
@@ -53,7 +53,7 @@ def test_a_model_agent_stops_between_steps_and_the_next_server_carries_on(app, r
         return call("run", command="echo once >> note.txt")
 
     with ModelServer(propose(), slowly, say("Done")) as model:
-        with Dispatcher(app, 1, grace_seconds=60) as dispatcher:
+        with BackgroundRunner(app, 1, grace_seconds=60) as dispatcher:
             plan = app.plans.create_plan("Tidy", automation_profile="review", **model.agent())
             asked.wait()
             threading.Thread(

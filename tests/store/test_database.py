@@ -2,7 +2,7 @@ import stat
 
 import pytest
 
-from cleveragents import CleverAgents, CleverAgentsError
+from cleveragents import CleverAgents, CleverAgentsError, Settings
 from cleveragents.store import migrations
 from tests.support import FAILED
 
@@ -22,22 +22,38 @@ def test_state_is_readable_by_its_owner_alone(app):
 def test_the_log_is_append_only(app, edit):
     plan = app.plans.create_plan("Edit", command="true")
     with pytest.raises(CleverAgentsError, match="append-only"):
-        app.store.database.rows(edit)
+        app.installation.store.database.rows(edit)
     assert [event.actor for event in app.ledger.events(plan.id)] == ["tester"]
 
 
 def test_a_newer_database_is_refused(app, cli):
-    app.store.database.rows("INSERT INTO migrations VALUES (999)")
+    app.installation.store.database.rows("INSERT INTO migrations VALUES (999)")
     assert "Upgrade CleverAgents" in cli("list", code=FAILED).err
 
 
 def test_a_migration_runs_whole_or_not_at_all(app, monkeypatch):
-    plan, released = app.plans.create_plan("Edit", command="true"), migrations.steps
+    plan = app.plans.create_plan("Edit", command="true")
     step = ["CREATE TABLE later (id INTEGER)", "not a statement"]
-    monkeypatch.setattr(migrations, "steps", lambda dialect: [*released(dialect), step])
+    later = [*migrations.STEPS, lambda database: list(map(database.rows, step))]
+    monkeypatch.setattr(migrations, "STEPS", later)
     with pytest.raises(CleverAgentsError):
         CleverAgents()
     step.pop()
     with CleverAgents() as upgraded:
-        assert upgraded.store.database.rows("SELECT * FROM later") == []
+        assert upgraded.installation.store.database.rows("SELECT * FROM later") == []
         assert upgraded.plans.get_plan(plan.id) == plan
+
+
+@pytest.mark.sqlite
+def test_a_backup_carries_on_in_a_new_state_folder(app, repo, tmp_path):
+    app.projects.add("poems", repo.path)
+    edit = {"command": "touch new", "automation_profile": "review"}
+    waiting = app.run(app.plans.create_plan("Edit", "poems", **edit).id)
+    running = app.plans.start_strategize(app.plans.create_plan("Edit", **edit).id)
+    app.installation.store.owners.release(running.state.owner)
+    (home := tmp_path / "restored").mkdir()
+    app.installation.store.database.rows("VACUUM INTO ?", [str(home / "cleveragents.db")])
+    with CleverAgents(Settings(home=home)) as restored:
+        assert restored.plans.apply_plan(waiting.id).processing_state == "applied"
+        assert restored.plans.get_plan(running.id).processing_state == "errored"
+        assert restored.run(restored.plans.create_plan("Edit", "poems", **edit).id).error is None

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from cleveragents import CleverAgents
+from cleveragents.presentation.wording import status
 from cleveragents.services import housekeeping
 from cleveragents.store.plans import PlanFilter
 from tests.model_server import ModelServer, say
@@ -41,11 +42,11 @@ def app(request, repo, env, model, monkeypatch):
 
 @pytest.fixture
 def plans(app):
-    return {plan.task: plan for plan in app.ledger.plans(PlanFilter())}
+    return {plan.request.task: plan for plan in app.installation.store.plans.matching(PlanFilter())}
 
 
 def test_everything_can_be_read(app, plans):
-    assert {task: plan.row.status for task, plan in plans.items()} == {
+    assert {task: status(plan) for task, plan in plans.items()} == {
         "Write applied.txt": "applied",
         "Write rejected.txt": "cancelled",
         "Write strategy.txt": "waiting: strategy",
@@ -69,7 +70,7 @@ def test_the_record_of_answers_still_counts(app):
 def test_waiting_plans_land_under_the_digests_that_were_shown(app, repo, plans):
     for task in ("Write change.txt", "Write strategy.txt", "Renew the note"):
         plan = plans[task]
-        while plan.question:
+        while plan.state.question:
             plan = app.run(app.plans.approve_plan(plan.id, digest=plan.digest).id)
         assert plan.processing_state == "applied", plan.error
     app.plans.revert_plan(plans["Write applied.txt"].id)

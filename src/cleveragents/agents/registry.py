@@ -1,5 +1,6 @@
 """From an agent's description to the code that runs it. Each kind is imported only when used."""
 
+from cleveragents.agents.command import CommandAgent
 from cleveragents.agents.job import Agent
 from cleveragents.domain.agent import AgentKind, AgentSpec
 from cleveragents.domain.errors import unknown_name
@@ -8,8 +9,9 @@ ENTRY_POINT_GROUP = "cleveragents.agents"
 
 
 def load_agent(spec: AgentSpec) -> Agent:
-    """Any agent but a command, which needs no loading."""
     match spec.kind:
+        case AgentKind.COMMAND:
+            return CommandAgent()
         case AgentKind.MODEL:
             from cleveragents.agents.model.agent import ModelAgent
 

@@ -7,15 +7,18 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
-from cleveragents.cli import driver, report, terminal
+from cleveragents.cli import driver, terminal
 from cleveragents.cli.invocation import ExitCode, Invocation
 from cleveragents.cli.terminal import Cell, paint
 from cleveragents.domain.errors import CleverAgentsError
+from cleveragents.domain.formatting import counted
 from cleveragents.domain.plan import Plan
-from cleveragents.domain.view import view
-from cleveragents.domain.words import counted, plain_output
+from cleveragents.presentation import wording
+from cleveragents.presentation.escaping import plain_output
+from cleveragents.presentation.next_steps import terminal_hint
 from cleveragents.services.app import CleverAgents
-from cleveragents.services.running.lease import Watcher
+from cleveragents.services.lease import Watcher
+from cleveragents.services.scheduling.scheduler import Place
 
 AT_ONCE = 4
 POLL_SECONDS = 0.3
@@ -38,9 +41,9 @@ class Batch(Watcher):
             try:
                 self._create(threads, create)
                 plans = list(self._plans.values())
-                for warning in {self._app.dispatch.warning(plan) for plan in plans} - {None}:
+                for warning in {self._app.scheduler.warning(plan) for plan in plans} - {None}:
                     terminal.notice(str(warning))
-                here = [plan.id for plan in plans if not self._app.dispatch.runs_elsewhere(plan)]
+                here = [plan.id for plan in plans if self._is_ours(plan)]
                 if detach:
                     driver.in_background(here)
                 else:
@@ -48,12 +51,12 @@ class Batch(Watcher):
             except BaseException as error:
                 self._interrupted = True
                 threads.shutdown(cancel_futures=True)
-                elsewhere = filter(self._app.dispatch.runs_elsewhere, self._plans.values())
-                going_on = [plan.id for plan in elsewhere if driver.is_busy(plan)]
+                elsewhere = (plan for plan in self._plans.values() if not self._is_ours(plan))
+                going_on = [plan.id for plan in elsewhere if plan.is_under_way]
                 if going_on and isinstance(error, KeyboardInterrupt):
                     raise driver.left_running(going_on) from None
                 raise
-        return self._conclude()
+        return self._conclude(detached=detach)
 
     def winding_down(self) -> bool:
         return self._interrupted
@@ -83,8 +86,11 @@ class Batch(Watcher):
             run.result()
         self._plans = {each: self._app.ledger.get(plan.id) for each, plan in self._plans.items()}
 
+    def _is_ours(self, plan: Plan) -> bool:
+        return self._app.scheduler.place(plan) is Place.HERE
+
     def _is_due(self, plan: Plan) -> bool:
-        return driver.is_busy(plan) and self._app.store.owners.can_run(plan.project)
+        return plan.is_under_way and self._app.scheduler.place(plan) is not Place.OTHER_MACHINE
 
     @contextmanager
     def _progress(self) -> Iterator[Callable[[list[str]], None]]:
@@ -98,7 +104,7 @@ class Batch(Watcher):
 
         def frame() -> Text:
             # On a short terminal the busy projects are the ones to see.
-            order = sorted(self._plans, key=lambda each: not self._plans[each].is_running)
+            order = sorted(self._plans, key=lambda each: not self._plans[each].state.owner)
             shown = set(order[: max(1, terminal.size().lines - 4)])
             rows = [self._row(each) for each in self._plans if each in shown]
             lines = [*terminal.table(rows, HEADINGS), self._summary()]
@@ -107,18 +113,21 @@ class Batch(Watcher):
         with Live(frame(), console=Console(stderr=True), transient=True) as live:
             yield lambda moved: live.update(frame())
 
-    def _conclude(self) -> ExitCode:
-        codes = {driver.exit_code(plan) for plan in self._plans.values()}
+    def _conclude(self, *, detached: bool) -> ExitCode:
+        stopped = (plan for plan in self._plans.values() if not (detached and plan.is_under_way))
+        codes = {ExitCode.DONE, *map(driver.exit_code, stopped)}
         document = {
-            "plans": [view(plan) for plan in self._plans.values()],
+            "plans": [self._call.view(plan) for plan in self._plans.values()],
             "not_started": [
-                {"project": project, "error": error.message, "hint": error.hint}
+                {"project": project, "error": error.message, "hint": terminal_hint(error)}
                 for project, error in self._refusals.items()
             ],
             "summary": self._counts(),
         }
         lines = [*terminal.table(map(self._row, self._projects), HEADINGS), "", self._summary()]
-        lines += dict.fromkeys(paint(each.hint) for each in self._refusals.values() if each.hint)
+        lines += dict.fromkeys(
+            map(paint, filter(None, map(terminal_hint, self._refusals.values())))
+        )
         if codes - {ExitCode.DONE}:
             lines.append("Read one with `cleveragents show PLAN`, which says what it can do next.")
         self._call.result(document, lambda: lines)
@@ -128,11 +137,8 @@ class Batch(Watcher):
 
     def _row(self, project: str) -> list[Cell]:
         if plan := self._plans.get(project):
-            plan_id, files, error = (
-                plan.id,
-                str(len(plan.files)) if plan.proposal else "",
-                plan.error,
-            )
+            paths = plan.state.landed.paths if plan.state.landed else plan.files
+            plan_id, files, error = plan.id, str(len(paths)) if plan.revision else "", plan.error
         else:
             plan_id, files, error = "", "", self._refusals[project].message
         reason = plain_output(error or "").partition("\n")[0]
@@ -151,7 +157,7 @@ class Batch(Watcher):
 
 
 def _status_of(plan: Plan) -> tuple[str, str]:
-    return ("apply failed", "bad") if plan.apply_failed else report.status(plan.row)
+    return wording.status(plan), wording.tone(plan)
 
 
 def _each_once(app: CleverAgents, projects: Sequence[str]) -> list[str]:

@@ -12,12 +12,14 @@ from cleveragents.cli.progress import Progress
 from cleveragents.cli.questions import Dialogue
 from cleveragents.domain.errors import CleverAgentsError, listed
 from cleveragents.domain.event import Event
-from cleveragents.domain.plan import Plan, ProcessingState
+from cleveragents.domain.plan import Plan
 from cleveragents.domain.profile import Gate
-from cleveragents.domain.view import view
+from cleveragents.domain.state import Cancelled
+from cleveragents.presentation.next_steps import plan_hint_for_terminal
 from cleveragents.services.app import CleverAgents
+from cleveragents.services.lease import Watcher
 from cleveragents.services.ledger import Transition
-from cleveragents.services.running.lease import Watcher
+from cleveragents.services.scheduling.scheduler import Place
 
 FOLLOW_SECONDS = 0.2
 
@@ -33,7 +35,9 @@ class Driver(Watcher):
         """Make the move, run the plan on, and report where it stopped."""
         plan = self.carry_on(move, detach=detach)
         self.conclude(plan)
-        return ExitCode.DONE if self._ended_here else exit_code(plan)
+        return (
+            ExitCode.DONE if self._ended_here or (detach and plan.is_under_way) else exit_code(plan)
+        )
 
     def carry_on(self, move: Callable[[], Plan], *, detach: bool = False) -> Plan:
         with self._listening():
@@ -41,7 +45,7 @@ class Driver(Watcher):
                 plan = move()
             if detach:
                 self._warn(plan)
-                if plan.is_runnable and not self._app.dispatch.runs_elsewhere(plan):
+                if plan.is_runnable and self._app.scheduler.place(plan) is Place.HERE:
                     in_background([plan.id])
                 return plan
             while True:
@@ -53,10 +57,10 @@ class Driver(Watcher):
     def conclude(self, plan: Plan) -> None:
         seen = plan.digest is not None and plan.digest == self._already_shown
         body = () if seen else report.at_gate(plan)
-        lines = [*body, "", report.headline(plan), *report.fault(plan), *report.next_steps(plan)]
-        self._invocation.result(view(plan), lambda: lines)
-        if self._invocation.as_json and plan.fault:
-            terminal.complain(plan.fault.message, plan.fault.hint)
+        self._invocation.report(plan, [*body, "", report.headline(plan), *report.fault(plan)])
+        self._app.shown.remember(plan)
+        if self._invocation.as_json and plan.error:
+            terminal.complain(plan.error, plan_hint_for_terminal(plan))
 
     def output(self, text: str) -> None:
         self._progress.output(text)
@@ -68,34 +72,36 @@ class Driver(Watcher):
 
     def _answer(self, plan: Plan) -> Plan | None:
         """Ask the open question, unless the person has just left it open."""
-        if not plan.question or not self._invocation.is_interactive:
+        if not plan.waiting_on or not self._invocation.is_interactive:
             return None
         if plan.digest == self._already_shown or exit_code(plan) is ExitCode.FAILED:
             return None
         self._already_shown = plan.digest
-        answered = Dialogue(self._app, plan).ask()
-        self._ended_here = bool(answered and answered.processing_state is ProcessingState.CANCELLED)
+        answered = Dialogue(self._invocation, plan).ask()
+        self._ended_here = bool(answered and isinstance(answered.state, Cancelled))
         return answered
 
     def _work(self, plan: Plan) -> Plan:
         try:
             return self._run_or_follow(plan)
         except KeyboardInterrupt:
-            plan = self._app.recovery.current(plan.id)
-            if plan.fault:
+            plan = self._app.queries.get(plan.id)
+            if plan.error:
                 return plan
-            if is_busy(plan) and (plan.is_running or self._app.dispatch.runs_elsewhere(plan)):
+            is_ours = self._app.scheduler.place(plan) is Place.HERE and not plan.state.owner
+            if plan.is_under_way and not is_ours:
                 raise left_running([plan.id]) from None
             raise
 
     def _run_or_follow(self, plan: Plan) -> Plan:
         self._warn(plan)
-        if not (is_busy(plan) and self._app.store.owners.can_run(plan.project)):
+        place = self._app.scheduler.place(plan)
+        if not plan.is_under_way or place is Place.OTHER_MACHINE:
             return plan
         with self._progress.shown():
-            if not self._app.dispatch.is_for_workers(plan):
+            if place is Place.HERE:
                 plan = self._app.run(plan.id, self)
-            if is_busy(plan):  # Another process has it.
+            if plan.is_under_way:  # Another process has it.
                 for now, events, output in follow(self._app, plan.id, from_start=False):
                     self._progress.update(now, events)
                     self._progress.output(output)
@@ -103,7 +109,7 @@ class Driver(Watcher):
         return plan
 
     def _warn(self, plan: Plan) -> None:
-        if plan.is_runnable and (warning := self._app.dispatch.warning(plan)):
+        if plan.is_runnable and (warning := self._app.scheduler.warning(plan)):
             terminal.notice(warning)
 
     @contextmanager
@@ -125,10 +131,10 @@ def follow(
     last_event = 0 if from_start else app.ledger.events(plan_id)[-1].id
     seen = app.ledger.output(plan_id).total
     while True:
-        plan = app.recovery.current(plan_id)
+        plan = app.queries.get(plan_id)
         events, output = app.ledger.events(plan_id, last_event), app.ledger.output(plan_id)
         yield plan, events, output.since(seen)
-        if not is_busy(plan):
+        if not plan.is_under_way:
             return
         last_event, seen = events[-1].id if events else last_event, output.total
         time.sleep(FOLLOW_SECONDS)
@@ -143,15 +149,11 @@ def left_running(plan_ids: list[str]) -> CleverAgentsError:
 
 
 def exit_code(plan: Plan) -> ExitCode:
-    if plan.fault and plan.waiting_on is not Gate.REVERT:
+    if plan.error and plan.waiting_on is not Gate.REVERT:
         return ExitCode.FAILED
-    if plan.question or plan.paused:
-        return ExitCode.WAITING
-    return ExitCode.FAILED if plan.processing_state is ProcessingState.CANCELLED else ExitCode.DONE
-
-
-def is_busy(plan: Plan) -> bool:
-    return plan.is_runnable or (plan.is_running and not plan.question)
+    if plan.is_terminal and not plan.waiting_on:
+        return ExitCode.FAILED if isinstance(plan.state, Cancelled) else ExitCode.DONE
+    return ExitCode.WAITING  # At a gate, paused, or queued where only someone else can run it.
 
 
 def in_background(plan_ids: list[str]) -> None:

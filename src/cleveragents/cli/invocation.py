@@ -13,7 +13,10 @@ from cleveragents.cli import terminal
 from cleveragents.domain.errors import UsageError
 
 if TYPE_CHECKING:
-    from cleveragents.domain.plan import Plan, PlanRow
+    from cleveragents.domain.access import Caller
+    from cleveragents.domain.permissions import Command
+    from cleveragents.domain.plan import Plan
+    from cleveragents.presentation.view import PlanView
     from cleveragents.services.app import CleverAgents
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -59,32 +62,52 @@ class Invocation:
     def done(self, document: object, message: str) -> None:
         self.result(document, lambda: [terminal.paint(message)])
 
-    def drive(self, move: Callable[[], "Plan"], *, detach: bool = False) -> ExitCode:
-        """Make a move, run the plan on to its next closed gate, and report where it stopped."""
-        from cleveragents.cli.driver import Driver
+    @functools.cached_property
+    def caller(self) -> "Caller":
+        return self.app.installation.caller
 
-        return Driver(self).drive(move, detach=detach)
+    def allowed(self, plan: "Plan") -> "set[Command]":
+        return self.app.queries.allowed_to(self.caller)(plan)
+
+    def view(self, plan: "Plan", allowed: "set[Command] | None" = None) -> "PlanView":
+        from cleveragents.presentation.next_steps import plan_hint_for_terminal
+        from cleveragents.presentation.view import view
+
+        allowed = self.allowed(plan) if allowed is None else allowed
+        return view(plan, allowed, plan_hint_for_terminal(plan))
+
+    def report(self, plan: "Plan", lines: Iterable[str]) -> None:
+        """Print a plan: as JSON, or as these lines and then what can be done next."""
+        from cleveragents.cli.report import next_steps
+
+        allowed = self.allowed(plan)
+        self.result(self.view(plan, allowed), lambda: [*lines, *next_steps(plan, allowed)])
 
     def stopped(self, plan: "Plan") -> None:
         """Report a move that leaves nothing to run."""
-        from cleveragents.cli import report
-        from cleveragents.domain.view import view
+        from cleveragents.cli.report import headline
 
-        self.result(view(plan), lambda: [report.headline(plan), *report.next_steps(plan)])
+        self.report(plan, [headline(plan)])
+
+    def seen(self, plan: "Plan", digest: str | None) -> str | None:
+        """The digest to answer with: the one given, or else that of what this person has seen."""
+        return self.app.shown.digest_to_answer(plan, STARTED_AT) if digest is None else digest
 
     def plan(
         self,
         plan_id: str | None,
-        fits: Callable[["PlanRow"], object] = lambda row: True,
-        *,
-        prefer: Callable[["PlanRow"], object] = lambda row: False,
-        finished: bool = False,
+        *commands: str,
+        prefer: Callable[["Plan"], object] = lambda plan: False,
     ) -> "Plan":
-        """The named plan, or else the only one in this project that `fits`."""
+        """The named plan, or else the only one here that can take one of the commands."""
+        from cleveragents.domain.permissions import possible
+        from cleveragents.presentation.wording import status
+
         if plan_id is not None:
-            return self.app.recovery.current(plan_id)
-        candidates = [row for row in self._rows_here(finished=finished) if fits(row)]
-        candidates = [row for row in candidates if prefer(row)] or candidates
+            return self.app.queries.get(plan_id)
+        here = self._plans_here(ended_too="revert" in commands)
+        candidates = [plan for plan in here if not commands or possible(plan) & set(commands)]
+        candidates = [plan for plan in candidates if prefer(plan)] or candidates
         verb = click.get_current_context().info_name
         if not candidates:
             raise UsageError(
@@ -92,28 +115,25 @@ class Invocation:
                 hint="Run `cleveragents list --all` to see every plan.",
             )
         if len(candidates) > 1:
-            shown = (
-                f"\n  {row.id}  {row.status}  {row.title}" for row in candidates[:MOST_CANDIDATES]
-            )
+            first = candidates[:MOST_CANDIDATES]
+            shown = (f"\n  {plan.id}  {status(plan)}  {plan.request.title}" for plan in first)
             raise UsageError(
                 f"{len(candidates)} plans fit:{''.join(shown)}",
                 hint=f"Name one, as in `cleveragents {verb} {candidates[0].id}`.",
             )
-        return self.app.ledger.get(candidates[0].id)
+        return candidates[0]
 
     def plan_to_read(
-        self, plan_id: str | None, *, prefer: Callable[["PlanRow"], object] = lambda row: False
+        self, plan_id: str | None, *, prefer: Callable[["Plan"], object] = lambda plan: False
     ) -> "Plan":
         """As `plan`, but when every plan here has finished, the latest."""
-        if plan_id is None and not self._rows_here(finished=False, limit=1):
-            plan_id = next((row.id for row in self._rows_here(finished=True, limit=1)), None)
+        if plan_id is None and not any(self._plans_here(ended_too=False, limit=1)):
+            plan_id = next((plan.id for plan in self._plans_here(ended_too=True, limit=1)), None)
         return self.plan(plan_id, prefer=prefer)
 
-    def _rows_here(self, *, finished: bool, limit: int | None = None) -> list["PlanRow"]:
-        from cleveragents.store.plans import OPEN, PlanFilter
-
+    def _plans_here(self, *, ended_too: bool, limit: int | None = None) -> Iterable["Plan"]:
         project = self.app.projects.locate().project
-        return self.app.ledger.rows(PlanFilter(project.key, () if finished else OPEN, limit=limit))
+        return self.app.queries.newest(project, ended_too=ended_too, limit=limit)
 
 
 def invoked(function: Callable[..., ExitCode | None]) -> Callable[..., ExitCode | None]:

@@ -20,7 +20,7 @@ from cleveragents.cli.commands import (
     steer,
 )
 from cleveragents.cli.invocation import ExitCode
-from cleveragents.domain.errors import CleverAgentsError, UsageError, system_error
+from cleveragents.domain.errors import CleverAgentsError, Terminated, UsageError, system_error
 
 SECTIONS: dict[str, list[click.Command]] = {
     "Start a plan": [start.run, start.use, start.demo],
@@ -72,7 +72,7 @@ def main() -> NoReturn:
     # However we are asked to stop, unwind as for Ctrl-C, so that the plan records it.
     for request in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(request) == signal.SIG_DFL:
-            signal.signal(request, signal.default_int_handler)
+            signal.signal(request, _terminate)
     try:
         sys.exit(cleveragents.main(prog_name="cleveragents", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
@@ -93,11 +93,17 @@ def main() -> NoReturn:
         _fail(system_error(error))
 
 
+def _terminate(*_: object) -> NoReturn:
+    raise Terminated
+
+
 def _fail(error: CleverAgentsError) -> NoReturn:
-    terminal.complain(error.message, error.hint)
+    from cleveragents.presentation.next_steps import terminal_hint
+
+    terminal.complain(error.message, hint := terminal_hint(error))
     if "--json" in sys.argv:
         import json
 
         with suppress(OSError):  # The failure may be that standard output cannot be written.
-            click.echo(json.dumps({"error": error.message, "hint": error.hint}))
+            click.echo(json.dumps({"error": error.message, "hint": hint}))
     sys.exit(ExitCode.USAGE if isinstance(error, UsageError) else ExitCode.FAILED)

@@ -28,14 +28,11 @@ def completing(names: Callable[["CleverAgents"], Iterable[str]]) -> Completer:
     return complete
 
 
-def _recent_plans(app: "CleverAgents") -> list[str]:
-    from cleveragents.store.plans import PlanFilter
-
-    here = app.projects.here()
-    return [row.id for row in app.ledger.rows(PlanFilter(here.key if here else None, limit=50))]
-
-
-PLANS = completing(_recent_plans)
+PLANS = completing(
+    lambda app: (
+        plan.id for plan in app.queries.newest(app.projects.here(), ended_too=True, limit=50)
+    )
+)
 PROFILES = completing(lambda app: (profile.name for profile in app.profiles.list_profiles()))
 PROJECTS = completing(lambda app: (project.name for project in app.projects.list()))
 ACTIONS = completing(

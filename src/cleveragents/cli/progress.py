@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from cleveragents.cli import report, terminal
 from cleveragents.domain.event import Event, EventKind
 from cleveragents.domain.plan import Plan
-from cleveragents.domain.words import plain_output
+from cleveragents.presentation.escaping import plain_output
+from cleveragents.presentation.wording import status
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -50,11 +51,13 @@ class Progress:
             self._start()
 
     def update(self, plan: Plan, events: list[Event]) -> None:
-        if plan.row.status != self._activity and not plan.question:
-            self._activity, self._since = plan.row.status, time.monotonic()
+        if status(plan) != self._activity and not plan.waiting_on:
+            self._activity, self._since = status(plan), time.monotonic()
             self._lines = deque([""], maxlen=OUTPUT_LINES + 1)
         for event in events:
-            passed_step = event.kind is EventKind.PASSED and plan.is_running
+            passed_step = (
+                event.kind is EventKind.PASSED and plan.state.owner and not plan.state.operation
+            )
             ended = event.kind is EventKind.COMPLETED and plan.is_terminal
             if event.kind not in UNSPOKEN and not passed_step and not ended:
                 with suppress(OSError):  # The work goes on when nobody is reading any more.

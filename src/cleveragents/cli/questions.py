@@ -1,18 +1,23 @@
 """Asking a gate's question in place. Every answer carries the digest of what was shown."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import click
 
 from cleveragents.cli import report, terminal
+from cleveragents.cli.invocation import Invocation
 from cleveragents.cli.terminal import paint
 from cleveragents.domain.agent import Strategy
 from cleveragents.domain.change import is_within
 from cleveragents.domain.errors import CleverAgentsError, StaleError
-from cleveragents.domain.plan import GATE_QUESTIONS, Plan, Selection
+from cleveragents.domain.operation import Selection
+from cleveragents.domain.permissions import Command
+from cleveragents.domain.plan import Plan
 from cleveragents.domain.profile import Gate
-from cleveragents.services.app import CleverAgents
+from cleveragents.presentation.next_steps import offered, terminal_hint
+from cleveragents.presentation.wording import GATE_QUESTIONS
 
 # None means that the person left the question open.
 Choice = Callable[[], Plan | None]
@@ -21,14 +26,15 @@ Choice = Callable[[], Plan | None]
 class Dialogue:
     """One question to the person at the terminal."""
 
-    def __init__(self, app: CleverAgents, plan: Plan) -> None:
-        self._app, self._plans, self._plan = app, app.plans, plan
+    def __init__(self, call: Invocation, plan: Plan) -> None:
+        self._call, self._app, self._plan = call, call.app, plan
 
     def ask(self) -> Plan | None:
         """Show the gate and act on the answer. None if the person gives none."""
         plan = self._plan
         assert plan.waiting_on
         terminal.page([*report.at_gate(plan), *self._diff(), *report.fault(plan), ""])
+        self._app.shown.remember(plan)
         while True:
             choices = self._choices()
             answer = self._choose(GATE_QUESTIONS[plan.waiting_on], [*choices, "later"])
@@ -42,7 +48,7 @@ class Dialogue:
             except StaleError:
                 return self._app.ledger.get(plan.id)
             except CleverAgentsError as error:
-                terminal.complain(error.message, error.hint)
+                terminal.complain(error.message, terminal_hint(error))
 
     def choose_hunks(self, within: tuple[str, ...] = ()) -> Selection | None:
         """Go through the change a hunk at a time. None if the person takes nothing."""
@@ -76,7 +82,7 @@ class Dialogue:
 
         plan = self._plan
         assert plan.strategy
-        is_command = plan.agent.is_command
+        is_command = plan.agent.fixed_strategy is not None
         text = plan.strategy.summary + "\n" if is_command else documents.dump(plan.strategy)
         edited = click.edit(text, extension=".sh" if is_command else ".yaml", require_save=False)
         if edited is None or edited == text:
@@ -89,33 +95,32 @@ class Dialogue:
                     documents.load(edited.encode(), "The strategy"), Strategy
                 )
                 strategy = documents.convert(document, Strategy, "The strategy")
-            return self._plans.edit_strategy(plan.id, strategy, digest=plan.digest)
+            return self._app.commands.edit_strategy(
+                self._call.caller, plan.id, plan.digest, strategy
+            )
         except CleverAgentsError as error:
             draft = Path(self._app.installation.folder, "strategy-draft.txt")
             draft.write_text(edited, encoding="utf-8")
-            raise type(error)(error.message, hint=f"Your text is kept in {draft}.") from None
+            error.hint, error.terminal_hint = f"Your text is kept in {draft}.", None
+            raise
 
     def _choices(self) -> dict[str, Choice]:
-        plan, plans = self._plan, self._plans
-        plan_id, digest = plan.id, plan.digest
-        choices: dict[str, Choice] = {"yes": lambda: plans.approve_plan(plan_id, digest=digest)}
-        if plan.question and plan.question.step:
-            choices["no"] = lambda: self._with_text(
-                "Tell the agent why (optional)", plans.deny_step
-            )
-            if plan.waiting_on is Gate.EDIT_FILE or not self._app.gatekeeper.asks_every_command(
-                plan
-            ):
-                choices["always"] = lambda: plans.approve_plan(plan_id, always=True, digest=digest)
-            return choices
-        choices["no"] = lambda: plans.reject_plan(plan_id, digest=digest)
-        if plan.can_be_revised and not plan.agent.is_plain_command:
-            choices["revise"] = lambda: self._with_text("What should change?", plans.revise_plan)
-        if plan.waiting_on is Gate.CREATE_TOOL:
-            choices["edit"] = self.edit_strategy
-        if plan.waiting_on is Gate.SELECT_TOOL and plan.files:
-            choices["pick"] = self._pick
-        return choices
+        plan, commands = self._plan, self._app.commands
+        can = offered(plan, self._call.allowed(plan))
+        answer = (self._call.caller, plan.id, plan.digest)
+        no: Choice = partial(commands.reject, *answer, "")
+        if Command.DENY in can:
+            no = partial(self._with_text, "Tell the agent why (optional)", commands.deny)
+        revise = partial(self._with_text, "What should change?", commands.revise)
+        choices: list[tuple[Command, str, Choice]] = [
+            (Command.APPROVE, "yes", partial(commands.approve, *answer)),
+            (Command.REJECT, "no", no),
+            (Command.ALWAYS, "always", partial(commands.approve, *answer, always=True)),
+            (Command.REVISE, "revise", revise),
+            (Command.EDIT_STRATEGY, "edit", self.edit_strategy),
+            *([(Command.APPLY, "pick", self._pick)] if plan.files else []),
+        ]
+        return {word: choice for command, word, choice in choices if command in can}
 
     def _offer(self, title: str, hunk: bytes) -> str | None:
         """`all` takes this hunk and every later one, and `done` takes none of them."""
@@ -125,20 +130,24 @@ class Dialogue:
 
     def _pick(self) -> Plan | None:
         if selection := self.choose_hunks():
-            return self._plans.approve_plan(
-                self._plan.id, selection=selection, digest=self._plan.digest
+            return self._app.commands.approve(
+                self._call.caller, self._plan.id, self._plan.digest, selection=selection
             )
         return None
 
     def _with_text(self, prompt: str, answer: Callable[..., Plan]) -> Plan | None:
         text = terminal.read_line(f"{prompt} ")
-        return None if text is None else answer(self._plan.id, text, digest=self._plan.digest)
+        return (
+            None
+            if text is None
+            else answer(self._call.caller, self._plan.id, self._plan.digest, text)
+        )
 
     def _choose(self, question: str, words: list[str]) -> str | None:
-        offered = " ".join(f"[{paint(word[0], 'name')}]{word[1:]}" for word in words)
+        keys = " ".join(f"[{paint(word[0], 'name')}]{word[1:]}" for word in words)
         while True:
             typed = terminal.read_line(
-                f"{paint(question, 'strong')} {offered} ", given_up=self._moved_on
+                f"{paint(question, 'strong')} {keys} ", given_up=self._moved_on
             )
             if typed is None:
                 return None

@@ -1,13 +1,20 @@
 """A plan as painted lines."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from cleveragents.cli.terminal import Cell, indented, paint, table, wrapped
 from cleveragents.domain.errors import listed
 from cleveragents.domain.event import Event, EventKind
-from cleveragents.domain.plan import Phase, Plan, PlanRow, ProcessingState
+from cleveragents.domain.formatting import counted
+from cleveragents.domain.permissions import Command
+from cleveragents.domain.plan import Plan
 from cleveragents.domain.profile import Gate
-from cleveragents.domain.words import counted, one_line, plain_output
+from cleveragents.domain.state import Phase
+from cleveragents.presentation import wording
+from cleveragents.presentation.escaping import one_line, plain_output
+from cleveragents.presentation.next_steps import plan_hint_for_terminal, terminal_steps
 
 MOST_FILES = 40
 CHECK_LINES = 25
@@ -16,22 +23,12 @@ EVENT_STYLES = {
     **dict.fromkeys((EventKind.APPLIED, EventKind.REVERTED, EventKind.APPROVED), "good"),
     **dict.fromkeys((EventKind.ASKED, EventKind.NOTICE), "warn"),
 }
-EXIT_HINT = (
-    "Some codemods fail whenever they edit, or when findings remain. For those, start a plan whose "
-    "command ends in `|| true`, and let the checks judge."
-)
 DIFF_STYLES = {"+": "good", "-": "bad", "@": "name"}
 
 
-def status(row: PlanRow) -> tuple[str, str]:
-    if row.waiting_on or row.paused:
-        return row.status, "warn"
-    styles = {"errored": "bad", "applied": "good", "cancelled": "dim", "reverted": "dim"}
-    return row.status, styles.get(row.processing_state, "name")
-
-
 def headline(plan: Plan) -> str:
-    return f"{paint(f'Plan {plan.id}', 'strong')}  {paint(*status(plan.row))}  {paint(plan.title)}"
+    status = paint(wording.status(plan), wording.tone(plan))
+    return f"{paint(f'Plan {plan.id}', 'strong')}  {status}  {paint(plan.request.title)}"
 
 
 def details(plan: Plan) -> Iterator[str]:
@@ -39,47 +36,55 @@ def details(plan: Plan) -> Iterator[str]:
     yield headline(plan)
     facts = {
         "Project": f"{plan.project.name} ({plan.project.key})",
-        "Action": plan.action,
+        "Action": plan.request.action,
         "Agent": plan.agent.label,
         "Profile": f"{plan.automation_profile}, from the {plan.profile_source} layer",
-        "Network": "allowed" if plan.policy.network or plan.agent.network else None,
+        "Network": "allowed" if plan.request.policy.network or plan.agent.network else None,
+        "Commits to": None if plan.state.landed else plan.request.branch,
+        "Landed": plan.state.landed and plan.state.landed.described(len(plan.files)),
         "Spend": str(plan.spend) if plan.spend.seconds else None,
         "Digest": plan.digest,
         "Approved": _approvals(plan),
     }
     yield from (f"  {line}" for line in table([(k, "dim"), v] for k, v in facts.items() if v))
-    if plan.task.strip() != plan.title:
-        yield from section("Task", wrapped(plan.task.rstrip(), head="  "))
+    if plan.request.task.strip() != plan.request.title:
+        yield from section("Task", wrapped(plan.request.task.rstrip(), head="  "))
     yield from strategy(plan)
     yield from change(plan)
     yield from step(plan)
 
 
 def _approvals(plan: Plan) -> str | None:
-    if not (plan.question and plan.question.approvals):
+    if not ((question := plan.state.question) and question.approvals):
         return None
-    choice = f": {plan.selection}. Yours counts with theirs only for the same choice"
-    return f"by {listed(plan.question.approvals)}{choice if plan.selection else ''}"
+    choice = f": {question.selection}. Yours counts with theirs only for the same choice"
+    return f"by {listed(question.approvals)}{choice if str(question.selection) else ''}"
 
 
 def at_gate(plan: Plan) -> Iterator[str]:
     """What there is to judge where the plan has stopped."""
-    if plan.question and plan.question.step:
+    if plan.state.question and plan.state.question.step:
         yield from step(plan)
     elif plan.phase is Phase.STRATEGIZE:
         yield from strategy(plan)
-    elif plan.fault and plan.agent.is_plain_command and not (plan.has_work or plan.failed_checks):
-        return  # The fault is all that there is to see.
-    elif plan.processing_state is not ProcessingState.CANCELLED and not plan.landing:
+    elif not (plan.is_terminal or plan.state.landed or _is_only_a_fault(plan)):
         yield from change(plan)
+
+
+def _is_only_a_fault(plan: Plan) -> bool:
+    """Whether it is a command that failed, and left nothing else to see."""
+    has_work = plan.revision and plan.revision.is_work
+    return bool(plan.error and plan.agent.is_plain_command and not (has_work or plan.failed_checks))
 
 
 def strategy(plan: Plan) -> Iterator[str]:
     if not (intent := plan.strategy):
         return
-    if plan.agent.is_command:  # Not wrapped: a line break would change its meaning.
+    if plan.agent.fixed_strategy:  # Not wrapped: a line break would change its meaning.
         lines = indented(f"$ {intent.summary}")
-        lines += [f"  {paint(f'{k}=', 'dim')}{one_line(v)}" for k, v in plan.arguments.items()]
+        lines += [
+            f"  {paint(f'{k}=', 'dim')}{one_line(v)}" for k, v in plan.request.arguments.items()
+        ]
     else:
         lines = wrapped(intent.summary.rstrip(), head="  ")
     points = [(f"{number}.", text) for number, text in enumerate(intent.steps, start=1)]
@@ -91,7 +96,7 @@ def strategy(plan: Plan) -> Iterator[str]:
 
 
 def step(plan: Plan) -> Iterator[str]:
-    if plan.question and (waiting := plan.question.step):
+    if plan.state.question and (waiting := plan.state.question.step):
         if waiting.gate is Gate.EDIT_FILE:
             lines = [*indented(waiting.text), *diff_lines(waiting.detail)]
         else:
@@ -99,33 +104,26 @@ def step(plan: Plan) -> Iterator[str]:
         wants = {Gate.EDIT_FILE: "edit", Gate.USE_NETWORK: "use the network"}.get(
             waiting.gate, "run"
         )
-        where = "" if plan.confined else ", with no sandbox"
+        where = "" if plan.work.confined else ", with no sandbox"
         yield from section(f"The agent wants to {wants}{where}", lines)
 
 
 def change(plan: Plan) -> Iterator[str]:
-    if not (proposal := plan.proposal):
+    if not (revision := plan.revision):
         return
-    if proposal.report:
-        yield from section("The agent's report", wrapped(proposal.report.rstrip(), head="  "))
-    added, removed = sum(f.added for f in proposal.files), sum(f.removed for f in proposal.files)
-    heading = "Change before the retry" if proposal.set_aside else "Change"
-    title = f"{heading}: {counted(len(proposal.files), 'file')}, +{added} -{removed}"
-    yield from section(title if proposal.files else "Change: none", _files(plan))
+    if revision.report:
+        yield from section("The agent's report", wrapped(revision.report.rstrip(), head="  "))
+    added, removed = sum(f.added for f in revision.files), sum(f.removed for f in revision.files)
+    heading = "Change before the retry" if revision.status == "set_aside" else "Change"
+    title = f"{heading}: {counted(len(revision.files), 'file')}, +{added} -{removed}"
+    yield from section(title if revision.files else "Change: none", _files(plan))
     yield from _checks(plan)
-    cautions = [
-        *(hold[0].upper() + hold[1:] for hold in proposal.holds),
-        proposal.unplanned and f"Not named in the strategy: {listed(proposal.unplanned)}",
-        proposal.left_out and f"Ignored by git, so left out: {listed(proposal.left_out)}",
-        plan.confined is False and "It ran unconfined, with no sandbox",
-    ]
-    for caution in (each for each in cautions if each):
+    for caution in wording.cautions(plan):
         yield from wrapped(one_line(caution), "warn", head=paint("! ", "warn"))
 
 
 def _files(plan: Plan) -> list[str]:
-    assert plan.proposal
-    landed = set(plan.landing.paths) if plan.landing else None
+    assert plan.revision
     rows: list[list[Cell]] = [
         [
             (file.status, "dim"),
@@ -133,11 +131,11 @@ def _files(plan: Plan) -> list[str]:
             ("binary", "dim") if file.binary else (f"+{file.added}", "good"),
             ("" if file.binary else f"-{file.removed}", "bad"),
             (f"mode {file.mode}" if file.mode else "", "warn"),
-            ("not applied" if landed is not None and file.path not in landed else "", "dim"),
+            (wording.part_applied(plan.state.landed, file), "dim"),
         ]
-        for file in plan.proposal.files[:MOST_FILES]
+        for file in plan.revision.files[:MOST_FILES]
     ]
-    more = len(plan.proposal.files) - MOST_FILES
+    more = len(plan.revision.files) - MOST_FILES
     return [f"  {line}" for line in (*table(rows), *([f"and {more:,} more"] if more > 0 else []))]
 
 
@@ -153,61 +151,25 @@ def _checks(plan: Plan) -> Iterator[str]:
 
 
 def fault(plan: Plan) -> Iterator[str]:
-    if plan.fault:
+    if plan.error:
         yield ""
-        first, _, rest = plain_output(plan.fault.message).partition("\n")
+        first, _, rest = plain_output(plan.error).partition("\n")
         yield from wrapped(first, "bad")
         yield from indented(rest) if rest else ()
-        if hint := plan.fault.hint or (EXIT_HINT if _failed_after_editing(plan) else None):
+        if hint := plan_hint_for_terminal(plan):
             yield from wrapped(hint)
 
 
-def _failed_after_editing(plan: Plan) -> bool:
-    errored = plan.processing_state is ProcessingState.ERRORED and plan.phase is Phase.EXECUTE
-    return errored and plan.agent.is_plain_command and plan.has_work and not plan.failed_checks
+def next_steps(plan: Plan, allowed: set[Command]) -> Iterator[str]:
+    def as_typed(path: str) -> str:
+        is_inside = Path.cwd().is_relative_to(plan.project.location)
+        return os.path.relpath(Path(plan.project.location, path)) if is_inside else path
 
-
-def next_steps(plan: Plan) -> Iterator[str]:
-    if commands := _next_commands(plan):
-        rows: list[list[Cell]] = [
-            [(f"cleveragents {command.replace('ID', plan.id)}", "name"), (meaning, "dim")]
-            for command, meaning in commands.items()
-        ]
-        yield from section("Next", [f"  {line}" for line in table(rows)])
-
-
-def _next_commands(plan: Plan) -> dict[str, str]:
-    read = {"diff ID": "read the change"} if plan.files and not plan.collected else {}
-    resume = {"resume ID": "go on"} if plan.paused else {}
-    overrule = {"apply ID --skip-checks": "land it anyway"} if plan.failed_checks else {}
-    listens = plan.can_be_revised and not plan.agent.is_plain_command
-    revise = {'revise ID "…"': "send it back with feedback"} if listens else {}
-    reject = {"reject ID": "end the plan"}
-    match plan.waiting_on, plan.processing_state:
-        case Gate.CREATE_TOOL, _:
-            return {"execute ID": "run this strategy in a workspace"} | revise | reject | resume
-        case Gate.SELECT_TOOL, _:
-            redo = {"retry ID": "redo the work on today's files"} if plan.fault else {}
-            return read | (overrule or {"apply ID": "land it"}) | redo | revise | reject | resume
-        case Gate.REPAIR, _:
-            return {"approve ID": "let the agent repair it"} | read | overrule | reject | resume
-        case Gate.REVERT, _:
-            return {"approve ID": "revert the change", "reject ID": "keep it"}
-        case Gate(), _:
-            return {
-                "approve ID": "allow this step",
-                "approve ID --always": "allow such steps for the rest of this plan",
-                'deny ID "…"': "refuse, and tell the agent why",
-            } | resume
-        case None, ProcessingState.ERRORED:
-            again = {"retry ID": "try this phase again"}
-            return read | again | revise | overrule | {"cancel ID": "give up"}
-        case None, ProcessingState.APPLIED if plan.landing and plan.landing.paths:
-            return {} if plan.collected else {"revert ID": "take it out again"}
-        case None, ProcessingState.QUEUED | ProcessingState.PROCESSING:
-            idle = {} if plan.is_running else {"resume ID": "run it here, if nothing else has"}
-            return resume or {"log ID --follow": "watch it"} | idle | {"cancel ID": "stop it"}
-    return read or {"log ID": "see what happened"}
+    steps = terminal_steps(plan, allowed, as_typed).items()
+    rows: list[list[Cell]] = [
+        [(f"cleveragents {line}", "name"), (why, "dim")] for line, why in steps
+    ]
+    yield from section("Next", [f"  {line}" for line in table(rows)])
 
 
 def diff_lines(patch: str) -> Iterator[str]:

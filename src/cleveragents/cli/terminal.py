@@ -8,7 +8,7 @@ from typing import TextIO
 
 import click
 
-from cleveragents.domain.words import one_line, visible
+from cleveragents.presentation.escaping import one_line, visible
 
 STYLES = {
     "strong": click.style("", bold=True, reset=False),
@@ -16,6 +16,7 @@ STYLES = {
     "good": click.style("", fg="green", reset=False),
     "bad": click.style("", fg="red", reset=False),
     "warn": click.style("", fg="yellow", reset=False),
+    "busy": click.style("", fg="cyan", reset=False),
     "name": click.style("", fg="cyan", reset=False),
 }
 RESET = click.style("")

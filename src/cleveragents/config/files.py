@@ -37,9 +37,7 @@ class ConfigFile(NamedTuple):
 
 def read_config(path: Path) -> ConfigFile:
     """Read and validate a file. One that does not exist sets nothing."""
-    if not is_present(path):
-        return ConfigFile(path, None, {}, Config())
-    return parse_config(path, documents.read(path))
+    return parse_config(path, documents.read(path) if is_present(path) else None)
 
 
 def is_present(path: Path) -> bool:
@@ -53,15 +51,11 @@ def is_present(path: Path) -> bool:
 
 
 @lru_cache(maxsize=64)
-def parse_config(path: Path, content: bytes) -> ConfigFile:
+def parse_config(path: Path, content: bytes | None) -> ConfigFile:
+    if content is None:
+        return ConfigFile(path, None, {}, Config())
     document = documents.without_blanks(documents.load(content, path), Config)
     return ConfigFile(path, content, document, documents.convert(document, Config, path))
-
-
-def action_files(root: Path) -> list[Path]:
-    folder = root / PROJECT_ACTIONS
-    files = folder.iterdir() if folder.is_dir() else ()
-    return sorted(path for path in files if path.suffix.lower() in (".yaml", ".yml"))
 
 
 def parse_action(document: Mapping[str, Any], source: object) -> Action:

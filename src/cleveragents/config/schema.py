@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, field
 
 from cleveragents.domain.action import Action
 from cleveragents.domain.agent import AgentSpec, Limits
-from cleveragents.domain.news import Occasion
+from cleveragents.domain.notification import Occasion
 from cleveragents.domain.profile import AutomationProfile
 from cleveragents.domain.project import Destination
 

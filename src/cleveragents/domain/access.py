@@ -1,4 +1,4 @@
-"""Who may do what through the server."""
+"""Callers, their roles, and the choices that take an admin."""
 
 from enum import StrEnum
 
@@ -40,7 +40,7 @@ class Caller(Struct, frozen=True):
 
     def require_admin(self, what: str) -> None:
         if not self.is_admin:
-            raise _admins_only(what)
+            raise admins_only(what)
 
 
 class Token(Struct, frozen=True):
@@ -53,14 +53,14 @@ class Token(Struct, frozen=True):
 
 def require_no_looser(wanted: AutomationProfile, allowed: AutomationProfile) -> None:
     if wanted.looser_than(allowed):
-        raise _admins_only(f"loosen a plan from {allowed.name} to {wanted.name}")
+        raise admins_only(f"loosen a plan from {allowed.name} to {wanted.name}")
 
 
 def require_no_higher(wanted: Limits, allowed: Limits) -> None:
     for name, most in asdict(allowed).items():
         if getattr(wanted, name) > most:
-            raise _admins_only(f"raise {name} above {most:.12g}")
+            raise admins_only(f"raise {name} above {most:.12g}")
 
 
-def _admins_only(what: str) -> ForbiddenError:
+def admins_only(what: str) -> ForbiddenError:
     return ForbiddenError(f"Only an admin may {what}. Nothing was changed.", hint="Ask an admin.")

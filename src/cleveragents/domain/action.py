@@ -50,7 +50,8 @@ class Action(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
                 meaning = f" ({argument.description})" if argument.description else ""
                 raise UsageError(
                     f"{self.name} needs the argument {name}{meaning}.",
-                    hint=f"Add `--arg {name}=VALUE`.",
+                    hint="Give it a value.",
+                    terminal_hint=f"Add `--arg {name}=VALUE`.",
                 )
             values[name] = value
         return values

@@ -2,12 +2,12 @@
 
 import re
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
 from cleveragents.domain.errors import LimitError, UsageError
-from cleveragents.domain.words import counted, duration
+from cleveragents.domain.formatting import counted, duration
 
 Count = Annotated[int, Meta(ge=1, le=10**12)]
 Amount = Annotated[float, Meta(gt=0, le=10**9)]
@@ -22,7 +22,34 @@ class AgentKind(StrEnum):
     PLUGIN = "plugin"
 
 
+class Abilities(NamedTuple):
+    """What a kind of agent can do. Callers ask this, and never which kind they have.
+
+    An agent that `resumes` can carry on from work that it left half done, and mend failed checks.
+    One that `has_steps` puts its edits and commands to their gates.
+    """
+
+    resumes: bool = True
+    has_steps: bool = True
+    is_slow_to_start: bool = False
+
+
 KINDS = tuple(AgentKind)
+_ABILITIES = {
+    AgentKind.COMMAND: Abilities(resumes=False, has_steps=False),
+    AgentKind.MODEL: Abilities(),
+    AgentKind.ACP: Abilities(is_slow_to_start=True),
+    AgentKind.PLUGIN: Abilities(),
+}
+
+
+class Strategy(Struct, frozen=True, forbid_unknown_fields=True):
+    """What the agent intends. A command's strategy is its command line."""
+
+    summary: str
+    steps: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    risks: tuple[str, ...] = ()
 
 
 class Price(Struct, frozen=True, forbid_unknown_fields=True):
@@ -55,7 +82,8 @@ class AgentSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
         if re.match("[^/]*//[^/]*@", self.base_url or ""):
             raise UsageError(
                 "The base URL has a user or password in it, which would be stored with the plan.",
-                hint="Put the key in a variable, and name that with --api-key-env.",
+                hint="Put the key in a variable, and name that in `api_key_env`.",
+                terminal_hint="Put the key in a variable, and name that with --api-key-env.",
             )
 
     @property
@@ -71,23 +99,18 @@ class AgentSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
         return self.name or str(getattr(self, self.kind))
 
     @property
-    def is_command(self) -> bool:
-        """Whether the work is one shell command, which has no steps, memory or repair rounds."""
-        return self.kind is AgentKind.COMMAND
+    def abilities(self) -> Abilities:
+        return _ABILITIES[self.kind]
+
+    @property
+    def fixed_strategy(self) -> Strategy | None:
+        """The strategy, if it is known without looking at the project: a command is its own."""
+        return Strategy(self.command) if self.command else None
 
     @property
     def is_plain_command(self) -> bool:
         """Whether this is a command line that the person spelled out, such as a codemod."""
-        return self.is_command and self.name is None
-
-
-class Strategy(Struct, frozen=True, forbid_unknown_fields=True):
-    """What the agent intends. A command's strategy is its command line."""
-
-    summary: str
-    steps: tuple[str, ...] = ()
-    paths: tuple[str, ...] = ()
-    risks: tuple[str, ...] = ()
+        return self.command is not None and self.name is None
 
 
 class Spend(Struct, frozen=True):
@@ -137,21 +160,19 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
 
     def reached(self, spend: Spend) -> LimitError | None:
         """The error for the first limit on money, tokens or steps that `spend` has used up."""
-        for used, limit, what, option in (
-            (spend.cost_usd, self.max_cost_usd, f"${self.max_cost_usd:g}", "--max-cost"),
-            (spend.tokens, self.max_tokens, f"{self.max_tokens:,} tokens", "--max-tokens"),
-            (spend.steps, self.max_steps, f"{self.max_steps} steps", "--max-steps"),
+        for used, limit, what, name in (
+            (spend.cost_usd, self.max_cost_usd, f"${self.max_cost_usd:g}", "max_cost_usd"),
+            (spend.tokens, self.max_tokens, f"{self.max_tokens:,} tokens", "max_tokens"),
+            (spend.steps, self.max_steps, f"{self.max_steps} steps", "max_steps"),
         ):
             if used >= limit:
-                return _reached(what, option, max(used, limit))
+                return _reached(what, name, max(used, limit))
         return None
 
     def out_of_time(self) -> LimitError:
-        return _reached(counted(self.timeout_seconds, "second"), "--timeout", self.timeout_seconds)
+        seconds = self.timeout_seconds
+        return _reached(counted(seconds, "second"), "timeout_seconds", seconds)
 
 
-def _reached(what: str, option: str, amount: float) -> LimitError:
-    return LimitError(
-        f"The plan reached its limit of {what}.",
-        hint=f"Raise it with `cleveragents retry {option} {round(amount * 2, 2):.12g}`.",
-    )
+def _reached(what: str, name: str, amount: float) -> LimitError:
+    return LimitError(f"The plan reached its limit of {what}.", (name, round(amount * 2, 2)))

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from cleveragents.domain.change import FileSummary
+from cleveragents.domain.formatting import counted
 from cleveragents.domain.gate import Confidence, Term
 from cleveragents.domain.testfiles import is_test
-from cleveragents.domain.words import counted
 
 WINDOW = 100
 HALF_LIFE_ANSWERS = 100

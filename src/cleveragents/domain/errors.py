@@ -2,20 +2,26 @@
 
 import os
 from collections.abc import Iterable
+from typing import NamedTuple
 
 DISK_HINT = "Make room on the disk or fix the permissions, and try again."
 
 
 class CleverAgentsError(Exception):
-    """The root of every error that CleverAgents raises on purpose."""
+    """The root of every error that CleverAgents raises on purpose.
 
-    def __init__(self, message: str, *, hint: str | None = None) -> None:
+    A `hint` reads well on a page and in a program, so it names no command-line option. The command
+    line shows the `terminal_hint` in its place, if there is one.
+    """
+
+    def __init__(
+        self, message: str, *, hint: str | None = None, terminal_hint: str | None = None
+    ) -> None:
         super().__init__(message)
-        self.message = message
-        self.hint = hint
+        self.message, self.hint, self.terminal_hint = message, hint, terminal_hint
 
     def __str__(self) -> str:
-        return f"{self.message} {self.hint}" if self.hint else self.message
+        return " ".join(filter(None, (self.message, self.terminal_hint or self.hint)))
 
 
 class UsageError(CleverAgentsError):
@@ -42,12 +48,29 @@ class StaleError(PlanError):
     """What the caller saw is no longer current."""
 
 
+class Conflict(NamedTuple):
+    """A path that cannot be merged, and why."""
+
+    path: str
+    reason: str
+
+
 class ConflictError(PlanError):
     """A change cannot be merged with the files as they are now."""
 
+    def __init__(
+        self, message: str, conflicts: Iterable[Conflict] = (), *, hint: str | None = None
+    ) -> None:
+        super().__init__(message, hint=hint)
+        self.conflicts = tuple(conflicts)
+
 
 class LimitError(CleverAgentsError):
-    """A limit on money, tokens, steps, time or size was reached."""
+    """A limit was reached. `limit` has its name, and a value that would let the plan go on."""
+
+    def __init__(self, message: str, limit: tuple[str, float], *, hint: str | None = None) -> None:
+        super().__init__(message, hint=hint or "Retry the plan with a higher limit.")
+        self.limit = limit
 
 
 class AgentError(CleverAgentsError):
@@ -64,6 +87,10 @@ class StorageError(CleverAgentsError):
 
 class DisconnectedError(StorageError):
     """The database went away, so whether the last transaction committed is unknown."""
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM or SIGHUP. It unwinds as Ctrl-C does, but lets a running git hook finish."""
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> NotFoundError:

@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from cleveragents.domain.gate import Decision
 
-RUNNER = "runner"
+# The log's names for what is not a person.
+RUNNER, AGENT = "runner", "agent"
 
 
 class EventKind(StrEnum):

@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from cleveragents.domain.operation import Selection
 from cleveragents.domain.profile import Gate
 
 FEWEST_ANSWERS = 3
@@ -25,26 +26,38 @@ class Confidence(Struct, frozen=True):
 
 
 class Decision(Struct, frozen=True):
-    """What a profile made of a gate. `holds` are the rules outside the score that applied."""
+    """What a profile made of a gate.
+
+    `reasons_to_ask` close the gate at any threshold above 0, and `reasons_to_always_ask` close it
+    at 0 too. Without `may_grant`, a person cannot open it for the rest of the plan.
+    """
 
     gate: Gate
     passes: bool
     reason: str
     threshold: float
     confidence: Confidence | None = None
-    holds: tuple[str, ...] = ()
+    reasons_to_ask: tuple[str, ...] = field(default=(), name="holds")
+    reasons_to_always_ask: tuple[str, ...] = ()
+    may_grant: bool = True
 
 
 def decide(
-    gate: Gate, threshold: float, confidence: Confidence | None, holds: tuple[str, ...] = ()
+    gate: Gate,
+    threshold: float,
+    confidence: Confidence | None,
+    reasons_to_ask: tuple[str, ...] = (),
+    reasons_to_always_ask: tuple[str, ...] = (),
 ) -> Decision:
     """Whether a gate lets the plan pass without asking, and why."""
-    if threshold == 0:
+    if reasons_to_always_ask:
+        passes, reason = False, "; ".join(reasons_to_always_ask)
+    elif threshold == 0:
         passes, reason = True, "a threshold of 0 always passes"
     elif threshold == 1:
         passes, reason = False, "a threshold of 1 always asks"
-    elif holds:
-        passes, reason = False, "; ".join(holds)
+    elif reasons_to_ask:
+        passes, reason = False, "; ".join(reasons_to_ask)
     elif confidence is None:
         passes, reason = True, f"there is nothing to score, and {threshold:g} is below 1"
     elif confidence.answers < FEWEST_ANSWERS:
@@ -54,7 +67,9 @@ def decide(
         passes = confidence.value >= threshold
         relation = "reaches" if passes else "is below"
         reason = f"confidence {confidence.value:.2f} {relation} the threshold of {threshold:g}"
-    return Decision(gate, passes, reason, threshold, confidence, holds)
+    return Decision(
+        gate, passes, reason, threshold, confidence, reasons_to_ask, reasons_to_always_ask
+    )
 
 
 class Step(Struct, frozen=True):
@@ -78,11 +93,16 @@ class Reply(Struct, frozen=True):
     reason: str = ""
 
 
-class Question(Struct, frozen=True):
-    """A closed gate. Its digest names exactly what is shown, on this one occasion."""
+class Question(Struct, frozen=True, omit_defaults=True):
+    """A closed gate. Its digest names exactly what is shown, on this one occasion.
+
+    `approvals` names those who have approved so far, all of them for the same `selection`.
+    """
 
     gate: Gate
     digest: str
     asked_at: float
     step: Step | None = None
     approvals: tuple[str, ...] = ()
+    selection: Selection = field(default_factory=Selection)
+    may_grant: bool = True

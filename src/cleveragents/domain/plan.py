@@ -1,14 +1,10 @@
-"""A plan: one use of an action on a project, and all that is known about it."""
-
-from enum import StrEnum
-from typing import NamedTuple
+"""A plan: what was asked, where it stands, and the revisions of its change."""
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from cleveragents.domain.agent import AgentSpec, Limits, Spend, Strategy
-from cleveragents.domain.change import FileSummary
-from cleveragents.domain.errors import listed
-from cleveragents.domain.gate import Decision, Question, Reply, Step
+from cleveragents.domain.gate import Decision, Reply, Step
 from cleveragents.domain.profile import (
     AutomationLevel,
     AutomationProfile,
@@ -16,39 +12,56 @@ from cleveragents.domain.profile import (
     Gate,
     ProfileSource,
 )
-from cleveragents.domain.project import Destination, Policy, Project
+from cleveragents.domain.project import Policy, Project
+from cleveragents.domain.revision import Check, Revision
+from cleveragents.domain.state import (
+    Ended,
+    Errored,
+    OperationQueued,
+    Phase,
+    ProcessingState,
+    Queued,
+    State,
+    processing_state_of,
+)
 
 
-class Phase(StrEnum):
-    STRATEGIZE = "strategize"
-    EXECUTE = "execute"
-    APPLY = "apply"
+class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What was asked, and under which rules. No move changes it.
 
-
-class ProcessingState(StrEnum):
-    QUEUED = "queued"
-    PROCESSING = "processing"
-    COMPLETE = "complete"
-    ERRORED = "errored"
-    APPLIED = "applied"
-    REVERTED = "reverted"
-    CANCELLED = "cancelled"
-
-
-TERMINAL = (ProcessingState.APPLIED, ProcessingState.REVERTED, ProcessingState.CANCELLED)
-
-
-class Check(Struct, frozen=True):
-    """A command that a change must pass. `passed` is None until it has run on the current one.
-
-    A configured check runs at the top of the project, and a typed one in the person's `folder`.
+    `folder` is where the person stood. `branch` is the one that their checkout was on, if Apply is
+    configured to commit.
     """
 
-    command: str
+    project: Project
+    task: str
+    agent: AgentSpec
+    author: str
+    created_at: float
+    action: str | None = None
+    arguments: dict[str, str] = {}
     folder: str = "."
-    passed: bool | None = None
-    output: str = ""
-    seconds: float = 0.0
+    branch: str | None = None
+    checks: tuple[Check, ...] = ()
+    policy: Policy = field(default_factory=Policy)
+
+    @property
+    def title(self) -> str:
+        return self.task.strip().partition("\n")[0][:120]
+
+
+class Controls(Struct, frozen=True, omit_defaults=True):
+    """How much the plan may do unasked. `granted` are the gates that a person opened for it."""
+
+    autonomy: Autonomy
+    limits: Limits
+    paused: bool = False
+    before_pause: Autonomy | None = None
+    granted: tuple[Gate, ...] = ()
+
+    @property
+    def unpaused_profile(self) -> AutomationProfile:
+        return (self.before_pause or self.autonomy).profile
 
 
 class Message(Struct, frozen=True):
@@ -58,127 +71,100 @@ class Message(Struct, frozen=True):
     from_person: bool
 
 
-class Proposal(Struct, frozen=True, omit_defaults=True):
-    """The outline of a plan's change, whose bytes are stored apart.
+class Work(Struct, frozen=True, omit_defaults=True):
+    """What the agent has proposed, been told and used so far.
 
-    `left_out` are ignored files that the agent wrote, `unplanned` the paths that its strategy did
-    not name, and `checked_tree` identifies the whole tree that the checks saw. Once a retry has
-    `set_aside` a change, it is only for reading, until there is another to replace it.
+    `edited_command` is a command agent's command line, once a person has edited it. `answered_step`
+    holds the answer to a step until the agent takes it. `confined` is None until something has run.
     """
-
-    digest: str
-    files: tuple[FileSummary, ...] = ()
-    report: str = ""
-    left_out: tuple[str, ...] = ()
-    unplanned: tuple[str, ...] = ()
-    holds: tuple[str, ...] = ()
-    checked_tree: str | None = None
-    set_aside: bool = False
-
-
-class Selection(Struct, frozen=True, omit_defaults=True):
-    """What to apply, and where. `hunks` narrows some of the chosen paths, by hunk number from 0."""
-
-    to: Destination | None = None
-    only: tuple[str, ...] = ()
-    hunks: dict[str, tuple[int, ...]] = {}
-    skip_checks: bool = False
-
-    def __str__(self) -> str:
-        paths = [f"part of {path}" if path in self.hunks else path for path in self.only]
-        parts = (
-            paths and f"only {listed(paths)}",
-            self.to and f"to {self.to}",
-            self.skip_checks and "skipping the checks",
-        )
-        return ", ".join(part for part in parts if part)
-
-
-class Landing(Struct, frozen=True, omit_defaults=True):
-    """An Apply or Revert, as intended and then as done. `folders` were there before, with modes.
-
-    `written` says that the files are in place, and only their commit is still to make. An
-    intent to push carries the commit's objects in `pack`, and the tip that it builds on.
-    `failure` is what went wrong in `after_apply`.
-    """
-
-    to: Destination
-    paths: tuple[str, ...] = ()
-    partial: bool = False
-    reverting: bool = False
-    written: bool = False
-    commit: str | None = None
-    branch: str | None = None
-    parent: str | None = None
-    pack: bytes = b""
-    failure: str | None = None
-    folders: tuple[tuple[bytes, int], ...] = ()
-
-
-class Fault(Struct, frozen=True, omit_defaults=True):
-    """Why a plan stopped. With `keeps_work`, a retry carries on from where the agent was."""
-
-    message: str
-    hint: str | None = None
-    keeps_work: bool = False
-
-
-class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A plan at one moment. This is also its stored form, so a new field needs a default."""
-
-    id: str
-    project: Project
-    task: str
-    agent: AgentSpec
-    author: str
-    created_at: float
-    updated_at: float
-    action: str | None = None
-    arguments: dict[str, str] = {}
-    folder: str = "."
-
-    autonomy: Autonomy
-    limits: Limits
-    policy: Policy = field(default_factory=Policy)
-    paused: bool = False
-    before_pause: Autonomy | None = None
-
-    phase: Phase = Phase.STRATEGIZE
-    processing_state: ProcessingState = ProcessingState.QUEUED
-    owner: str | None = None
-    fault: Fault | None = None
-
-    decision: Decision | None = None
-    question: Question | None = None
-    questions_asked: int = 0
-    answered_step: tuple[Step, Reply] | None = None
-    granted: tuple[Gate, ...] = ()
 
     strategy: Strategy | None = None
     strategy_rewritten: bool = False
+    edited_command: str | None = None
     messages: tuple[Message, ...] = ()
-    proposal: Proposal | None = None
-    checks: tuple[Check, ...] = ()
+    answered_step: tuple[Step, Reply] | None = None
     repair_rounds: int = 0
+    restarts: int = 0
     workspace_claim: str | None = None
     confined: bool | None = None
     used_network: bool = False
-    restarts: int = 0
     spend: Spend = field(default_factory=Spend)
     seconds_before_retry: float = 0.0
 
-    selection: Selection | None = None
-    journal: Landing | None = None
-    landing: Landing | None = None
-    collected: bool = False
+
+class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A plan at one moment. Only a move changes it. This is also its stored form.
+
+    `decision` is what the profile made of the latest gate. `parent` is the id of the plan that
+    this one builds on.
+    """
+
+    id: str
+    request: Request
+    parent: str | None = None
+    state: State
+    revisions: tuple[Revision, ...] = ()
+    controls: Controls
+    work: Work = field(default_factory=Work)
+    decision: Decision | None = None
+    questions_asked: int = 0
+    updated_at: float
+
+    @property
+    def project(self) -> Project:
+        return self.request.project
+
+    @property
+    def agent(self) -> AgentSpec:
+        edited, asked_for = self.work.edited_command, self.request.agent
+        return replace(asked_for, command=edited) if edited else asked_for
 
     @property
     def profile(self) -> AutomationProfile:
-        return self.autonomy.profile
+        return self.controls.autonomy.profile
 
     @property
-    def unpaused_profile(self) -> AutomationProfile:
-        return (self.before_pause or self.autonomy).profile
+    def revision(self) -> Revision | None:
+        return self.revisions[-1] if self.revisions else None
+
+    @property
+    def failed_checks(self) -> list[Check]:
+        return [check for check in self.checks if check.passed is False]
+
+    @property
+    def digest_to_answer(self) -> str | None:
+        """What an answer names: the open question, or else the change of a plan that errored."""
+        if isinstance(self.state, Errored) and self.revision:
+            return self.revision.digest
+        return self.digest
+
+    @property
+    def had_network(self) -> bool:
+        """Whether any of the agent's commands was let onto the network."""
+        return self.request.policy.network or self.agent.network or self.work.used_network
+
+    @property
+    def is_terminal(self) -> bool:
+        return isinstance(self.state, Ended)
+
+    @property
+    def is_runnable(self) -> bool:
+        return isinstance(self.state, Queued | OperationQueued) and not self.controls.paused
+
+    @property
+    def is_under_way(self) -> bool:
+        """Whether it moves on with no help from a person."""
+        return self.is_runnable or bool(self.state.owner and not self.state.question)
+
+    # The attributes that docs/python.md promises. They mean what they do in JSON.
+
+    @property
+    def phase(self) -> Phase:
+        return self.state.phase
+
+    @property
+    def processing_state(self) -> ProcessingState:
+        return processing_state_of(self.state)
 
     @property
     def automation_profile(self) -> str:
@@ -190,25 +176,15 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def profile_source(self) -> ProfileSource:
-        return self.autonomy.source
+        return self.controls.autonomy.source
 
     @property
     def waiting_on(self) -> Gate | None:
-        return self.question.gate if self.question else None
+        return self.state.question.gate if self.state.question else None
 
     @property
     def digest(self) -> str | None:
-        return self.question.digest if self.question else None
-
-    @property
-    def change_digest(self) -> str | None:
-        return self.proposal.digest if self.proposal else None
-
-    @property
-    def digest_to_answer(self) -> str | None:
-        """What an answer names: the open question, or else the change of a plan that errored."""
-        errored = self.processing_state is ProcessingState.ERRORED
-        return self.digest or (self.change_digest if errored else None)
+        return self.state.question.digest if self.state.question else None
 
     @property
     def confidence(self) -> float | None:
@@ -216,116 +192,25 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return confidence.value if confidence else None
 
     @property
-    def files(self) -> list[str]:
-        return [file.path for file in self.proposal.files] if self.proposal else []
+    def strategy(self) -> Strategy | None:
+        return self.work.strategy
 
     @property
-    def has_work(self) -> bool:
-        """Whether the agent has changed anything since its phase last started afresh."""
-        return bool(self.proposal and self.proposal.files and not self.proposal.set_aside)
+    def files(self) -> list[str]:
+        return [file.path for file in self.revision.files] if self.revision else []
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        """The checks with their latest results on the present change, if they have run on it."""
+        revision = self.revision
+        if revision and revision.status == "finished" and revision.runs:
+            return revision.runs[-1].checks
+        return self.request.checks
+
+    @property
+    def spend(self) -> Spend:
+        return self.work.spend
 
     @property
     def error(self) -> str | None:
-        return self.fault.message if self.fault else None
-
-    @property
-    def title(self) -> str:
-        return self.task.strip().partition("\n")[0][:120]
-
-    @property
-    def failed_checks(self) -> list[Check]:
-        return [check for check in self.checks if check.passed is False]
-
-    @property
-    def apply_failed(self) -> bool:
-        """Whether it is back at its gate because Apply could not land it."""
-        return self.waiting_on is Gate.SELECT_TOOL and self.fault is not None
-
-    @property
-    def had_network(self) -> bool:
-        """Whether any of the agent's commands was let onto the network."""
-        return self.policy.network or self.agent.network or self.used_network
-
-    @property
-    def can_be_revised(self) -> bool:
-        """Whether it has stopped with something that feedback could build on."""
-        if self.processing_state is ProcessingState.ERRORED and self.fault:
-            # A command that failed halfway would do its first half again.
-            resumable = not self.agent.is_command and (self.fault.keeps_work or self.has_work)
-            return bool(resumable or self.failed_checks) and not self.limits.reached(self.spend)
-        return self.waiting_on in (Gate.CREATE_TOOL, Gate.SELECT_TOOL, Gate.REPAIR)
-
-    @property
-    def is_terminal(self) -> bool:
-        return self.processing_state in TERMINAL
-
-    @property
-    def is_running(self) -> bool:
-        return self.processing_state is ProcessingState.PROCESSING
-
-    @property
-    def is_runnable(self) -> bool:
-        queued = self.processing_state is ProcessingState.QUEUED
-        return queued and not self.question and not self.paused
-
-    @property
-    def row(self) -> "PlanRow":
-        return PlanRow(
-            self.id,
-            self.project.name,
-            self.title,
-            self.automation_profile,
-            self.phase,
-            self.processing_state,
-            self.waiting_on,
-            self.paused,
-            self.updated_at,
-        )
-
-
-class PlanRow(NamedTuple):
-    """A plan as a list shows it."""
-
-    id: str
-    project: str
-    title: str
-    automation_profile: str
-    phase: str
-    processing_state: str
-    waiting_on: str | None
-    paused: bool
-    updated_at: float
-
-    @property
-    def status(self) -> str:
-        """Where the plan stands, in a few plain words."""
-        if self.waiting_on:
-            return f"waiting: {GATE_SUBJECTS[Gate(self.waiting_on)]}"
-        if self.processing_state == ProcessingState.PROCESSING:
-            return PHASES_UNDER_WAY[Phase(self.phase)]
-        return "paused" if self.paused else str(self.processing_state)
-
-
-PHASES_UNDER_WAY = {
-    Phase.STRATEGIZE: "strategizing",
-    Phase.EXECUTE: "executing",
-    Phase.APPLY: "applying",
-}
-GATE_SUBJECTS = {
-    Gate.CREATE_TOOL: "strategy",
-    Gate.SELECT_TOOL: "change",
-    Gate.EDIT_FILE: "edit",
-    Gate.RUN_COMMAND: "command",
-    Gate.USE_NETWORK: "network",
-    Gate.REPAIR: "repair",
-    Gate.REVERT: "revert",
-}
-GATE_QUESTIONS = {
-    Gate.CREATE_TOOL: "Execute this strategy?",
-    Gate.SELECT_TOOL: "Apply this change?",
-    Gate.EDIT_FILE: "Allow this edit?",
-    Gate.RUN_COMMAND: "Allow this command?",
-    Gate.USE_NETWORK: "Allow this to use the network?",
-    Gate.REPAIR: "Let the agent repair the failed checks?",
-    Gate.REVERT: "Revert the change?",
-}
+        return self.state.fault.message if self.state.fault else None

@@ -145,6 +145,12 @@ class Autonomy(Struct, frozen=True):
     def of(cls, profile: AutomationProfile, source: ProfileSource) -> "Autonomy":
         return cls(profile, source, profile.name)
 
+    def capped(
+        self, users_ceiling: AutomationProfile | None, projects_ceiling: AutomationProfile | None
+    ) -> "Autonomy":
+        within_users = self.within(users_ceiling, "core.profile_ceiling")
+        return within_users.within(projects_ceiling, "the project's core.profile_ceiling")
+
     def within(self, bound: AutomationProfile | None, why: str) -> "Autonomy":
         """This autonomy, no looser than `bound` at any gate."""
         if bound is None or not self.profile.looser_than(bound):

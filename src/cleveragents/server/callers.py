@@ -16,14 +16,28 @@ from litestar.params import JSONBody
 from msgspec import Struct
 
 from cleveragents.domain.access import Caller
+from cleveragents.domain.plan import Plan
+from cleveragents.presentation.next_steps import plan_hint
+from cleveragents.presentation.view import PlanView, view
 from cleveragents.services.app import CleverAgents
-from cleveragents.services.team.desk import Desk
 
 Connection = ASGIConnection[Any, Any, Any, Any]
 AnyRequest = Request[Any, Any, Any]
-CallersDesk = NamedDependency[Desk]
 
 PUBLIC = {"public": True}
+
+
+class Session:
+    """The services, and who is calling them."""
+
+    def __init__(self, app: CleverAgents, caller: Caller) -> None:
+        self.app, self.caller, self.allowed = app, caller, app.queries.allowed_to(caller)
+
+    def view(self, plan: Plan) -> PlanView:
+        return view(plan, self.allowed(plan), plan_hint(plan))
+
+
+CallersSession = NamedDependency[Session]
 
 
 class SignIn(Struct, frozen=True, forbid_unknown_fields=True):
@@ -47,8 +61,8 @@ async def require_caller(connection: Connection, handler: BaseRouteHandler) -> N
             raise NotAuthorizedException("Sign in, or send `Authorization: Bearer TOKEN`.")
 
 
-async def desk_of(request: AnyRequest) -> Desk:
-    return Desk(app_of(request), request.user)
+async def session_of(request: AnyRequest) -> Session:
+    return Session(app_of(request), request.user)
 
 
 @post("/sign-in", opt=PUBLIC, status_code=200, sync_to_thread=True)

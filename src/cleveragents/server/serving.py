@@ -1,4 +1,4 @@
-"""The server's life: listen, run plans, deliver news, and stop without losing anything."""
+"""The server's life: listen, run plans, deliver notifications, and stop without losing anything."""
 
 import asyncio
 import re
@@ -13,13 +13,12 @@ from litestar.types import ASGIApp
 
 from cleveragents.config.schema import SITE_URL
 from cleveragents.domain.errors import UsageError
-from cleveragents.server.dispatcher import Dispatcher, preload_model_agent
+from cleveragents.notifications.notifier import Notifier
+from cleveragents.server.background import BackgroundRunner, preload_model_agent
 from cleveragents.server.site import Site
 from cleveragents.server.web import build
 from cleveragents.services.app import CleverAgents
-from cleveragents.services.team.courier import Courier
 
-# A revert, or a resume that lands a change, keeps its request's thread until it is done.
 REQUEST_THREADS = 16
 # Longer than clients and proxies keep one, or a request can cross our closing of it and be lost.
 IDLE_CONNECTION_SECONDS = 130
@@ -49,8 +48,8 @@ def serve(
         site = Site(url.rstrip("/").lower() if url else _own_url(host, port), port)
         server = WebServer(build(app, site, stopping), stopping)
         with (
-            Courier(app.installation, site.url),
-            Dispatcher(app, jobs, grace_seconds),
+            Notifier(app.installation, site.url),
+            BackgroundRunner(app, jobs, grace_seconds),
             server.capture_signals(),  # As an exception, one could get lost in uvicorn's imports.
         ):
             on_ready(site, f"{site.url}/sign-in#{app.tokens.owner_key}")

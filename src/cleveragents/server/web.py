@@ -8,19 +8,19 @@ from litestar.datastructures import State
 from litestar.di import Provide
 from litestar.types import ASGIApp
 
+from cleveragents.presentation.logs import log
 from cleveragents.server import api, callers, pages
 from cleveragents.server.callers import PUBLIC, AnyRequest, app_of
 from cleveragents.server.faults import MAX_BODY_BYTES, explained
 from cleveragents.server.metrics import metrics
 from cleveragents.server.site import Site, guarded
 from cleveragents.services.app import CleverAgents
-from cleveragents.services.team.logs import log
-from cleveragents.services.team.metrics import measure
+from cleveragents.services.metrics import measure
 
 
 @route("/healthz", http_method=["GET", "HEAD"], opt=PUBLIC, sync_to_thread=True)
 def health(request: AnyRequest) -> dict[str, str]:
-    app_of(request).store.events.last_id()  # Healthy includes reaching the database.
+    app_of(request).queries.last_event_id()  # Healthy includes reaching the database.
     return {"status": "ok"}
 
 
@@ -43,13 +43,13 @@ ROUTES: list[Any] = [
 
 def build(app: CleverAgents, site: Site, stopping: threading.Event) -> ASGIApp:
     """Event streams end once `stopping` is set."""
-    measured = measure(app.store, app.ledger)
+    measured = measure(app.installation, app.ledger)
     web = Litestar(
         # One router, or Litestar registers a path that has two methods twice, and breaks it.
         [Router("/", route_handlers=ROUTES)],
         state=State({"app": app, "site": site, "stopping": stopping, "metrics": measured}),
         guards=[callers.require_caller],
-        dependencies={"desk": Provide(callers.desk_of)},
+        dependencies={"session": Provide(callers.session_of)},
         exception_handlers={Exception: _refuse},
         request_max_body_size=MAX_BODY_BYTES,
         openapi_config=None,

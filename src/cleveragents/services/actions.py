@@ -10,6 +10,7 @@ from cleveragents.domain.action import Action
 from cleveragents.domain.built_in_actions import BUILT_IN_ACTIONS
 from cleveragents.domain.errors import UsageError, unknown_name
 from cleveragents.domain.project import Project
+from cleveragents.services import project_files
 from cleveragents.services.configuration import ConfigService
 from cleveragents.services.installation import Installation
 from cleveragents.services.profiles import AutomationProfileService
@@ -33,15 +34,10 @@ class FoundAction(NamedTuple):
 class ActionService:
     """Reusable task templates. A project cannot replace a built-in action, or one of the user's."""
 
-    def __init__(
-        self,
-        installation: Installation,
-        projects: ProjectService,
-        profiles: AutomationProfileService,
-        config: ConfigService,
-    ) -> None:
-        self._table = installation.store.actions
-        self._projects, self._profiles, self._config = projects, profiles, config
+    def __init__(self, installation: Installation) -> None:
+        self._table, self._projects = installation.store.actions, ProjectService(installation)
+        self._profiles = AutomationProfileService(installation)
+        self._config = ConfigService(installation)
 
     def create(
         self, config: Mapping[str, Any], *, replace: bool = False, source: object = "action"
@@ -54,7 +50,9 @@ class ActionService:
             self._profiles.get_profile(action.automation_profile)
         if not replace and self._table.get(action.name) not in (None, action):
             raise UsageError(
-                f"Action {action.name} already exists.", hint="Add --replace to overwrite it."
+                f"Action {action.name} already exists.",
+                hint="Pass `replace` to overwrite it.",
+                terminal_hint="Add --replace to overwrite it.",
             )
         self._table.put(action)
         return action
@@ -87,8 +85,7 @@ class ActionService:
 
     def _in_project(self, project: Project) -> Iterator[FoundAction]:
         root = self._projects.root(project)
-        for path in files.action_files(root):
-            content = documents.read(path)
+        for path, content in project_files.actions(root).items():
             action = files.parse_action(documents.load(content, path), path)
             trusted = self._config.is_trusted(project, path.relative_to(root), content)
             yield FoundAction(action, path, trusted)

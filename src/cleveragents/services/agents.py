@@ -72,6 +72,8 @@ def no_agent(config: Config) -> UsageError:
     offers = offers or [f"--agent {'|'.join(PRESETS)}", "--model PROVIDER:NAME, with its key set"]
     lines = "".join(f"\n  {offer}" for offer in (*offers, "--command 'any shell command'"))
     return UsageError(
-        f"No agent is named. {found}{lines}",
-        hint="Add one of those options, or run `cleveragents config set core.agent NAME`.",
+        "No agent is named.",
+        hint="Choose one, or set `core.agent` in the configuration.",
+        terminal_hint=f"{found}{lines}\n"
+        "Add one of those options, or run `cleveragents config set core.agent NAME`.",
     )

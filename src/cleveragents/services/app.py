@@ -9,23 +9,24 @@ from cleveragents.domain.plan import Plan
 from cleveragents.services.installation import Installation
 from cleveragents.services.ledger import Ledger, Transition
 from cleveragents.services.projects import ProjectService
-from cleveragents.services.running.recovery import Recovery
-from cleveragents.services.team.dispatch import Dispatch
+from cleveragents.services.queries import PlanQueries
+from cleveragents.services.recovery import Recovery
+from cleveragents.services.scheduling.scheduler import Scheduler
 
 if TYPE_CHECKING:
     from cleveragents.services.actions import ActionService
     from cleveragents.services.changes import ChangeService
+    from cleveragents.services.commands import PlanCommands
     from cleveragents.services.configuration import ConfigService
-    from cleveragents.services.gatekeeper import Gatekeeper
     from cleveragents.services.history import HistoryService
     from cleveragents.services.housekeeping import Housekeeping
-    from cleveragents.services.landing.lander import Lander
+    from cleveragents.services.lease import Watcher
     from cleveragents.services.plans import PlanLifecycleService
     from cleveragents.services.profiles import AutomationProfileService
-    from cleveragents.services.running.lease import Watcher
-    from cleveragents.services.running.runner import Runner
-    from cleveragents.services.running.workbench import Workbench
-    from cleveragents.services.team.tokens import TokenService
+    from cleveragents.services.runner import Runner
+    from cleveragents.services.shown import ShownDigests
+    from cleveragents.services.starting import PlanStarter
+    from cleveragents.services.tokens import TokenService
 
 
 def _log_notice(notice: str) -> None:
@@ -41,17 +42,17 @@ class CleverAgents:
         self, settings: Settings | None = None, *, on_notice: Callable[[str], None] = _log_notice
     ) -> None:
         self.installation = Installation(settings or Settings(), on_notice)
-        self.store = self.installation.store
-        self.ledger = Ledger(self.store)
-        self.ledger.hooks.append(self._post_news)
+        self.ledger = Ledger(self.installation.store)
+        self.ledger.hooks.append(self._post_notifications)
         self.projects = ProjectService(self.installation)
-        self.dispatch = Dispatch(self.store, self.ledger)
-        self.recovery = Recovery(self.installation, self.ledger, self.dispatch, lambda: self.lander)
+        self.scheduler = Scheduler(self.installation.store, self.ledger)
+        self.recovery = Recovery(self.installation, self.ledger, self.scheduler)
+        self.queries = PlanQueries(self.installation, self.ledger, self.recovery)
         self.recovery.sweep()
 
     def run(self, plan_id: str, watcher: "Watcher | None" = None) -> Plan:
         """Do the plan's work, up to its next closed gate. If it fails, the plan says why."""
-        from cleveragents.services.running.lease import Watcher
+        from cleveragents.services.lease import Watcher
 
         self.recovery.sweep()
         plan = self.runner.run(plan_id, watcher or Watcher())
@@ -60,8 +61,8 @@ class CleverAgents:
 
     def close(self) -> None:
         """Let go of the database."""
-        self.dispatch.heartbeat.stop()
-        self.store.database.close()
+        self.scheduler.heartbeat.stop()
+        self.installation.store.database.close()
 
     def __enter__(self) -> Self:
         return self
@@ -69,8 +70,8 @@ class CleverAgents:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _post_news(self, transition: Transition) -> None:
-        from cleveragents.services.team.notifications import post
+    def _post_notifications(self, transition: Transition) -> None:
+        from cleveragents.services.outbox import post
 
         post(self.installation, transition)
 
@@ -78,7 +79,26 @@ class CleverAgents:
     def plans(self) -> "PlanLifecycleService":
         from cleveragents.services.plans import PlanLifecycleService
 
-        return PlanLifecycleService(self)
+        parts = (self.queries, self.starter, self.commands, self.scheduler, self.runner)
+        return PlanLifecycleService(self.installation, *parts)
+
+    @cached_property
+    def starter(self) -> "PlanStarter":
+        from cleveragents.services.starting import PlanStarter
+
+        return PlanStarter(self.installation, self.ledger)
+
+    @cached_property
+    def commands(self) -> "PlanCommands":
+        from cleveragents.services.commands import PlanCommands
+
+        return PlanCommands(self.installation, self.ledger, self.queries)
+
+    @cached_property
+    def runner(self) -> "Runner":
+        from cleveragents.services.runner import Runner
+
+        return Runner(self.installation, self.ledger, self.scheduler)
 
     @cached_property
     def profiles(self) -> "AutomationProfileService":
@@ -90,29 +110,35 @@ class CleverAgents:
     def config(self) -> "ConfigService":
         from cleveragents.services.configuration import ConfigService
 
-        return ConfigService(self.installation, self.projects, self.profiles)
+        return ConfigService(self.installation)
 
     @cached_property
     def actions(self) -> "ActionService":
         from cleveragents.services.actions import ActionService
 
-        return ActionService(self.installation, self.projects, self.profiles, self.config)
+        return ActionService(self.installation)
 
     @cached_property
     def changes(self) -> "ChangeService":
         from cleveragents.services.changes import ChangeService
 
-        return ChangeService(self.store, self.projects)
+        return ChangeService(self.installation)
 
     @cached_property
     def history(self) -> "HistoryService":
         from cleveragents.services.history import HistoryService
 
-        return HistoryService(self.store)
+        return HistoryService(self.installation.store)
+
+    @cached_property
+    def shown(self) -> "ShownDigests":
+        from cleveragents.services.shown import ShownDigests
+
+        return ShownDigests(self.installation)
 
     @cached_property
     def tokens(self) -> "TokenService":
-        from cleveragents.services.team.tokens import TokenService
+        from cleveragents.services.tokens import TokenService
 
         return TokenService(self.installation)
 
@@ -120,29 +146,4 @@ class CleverAgents:
     def housekeeping(self) -> "Housekeeping":
         from cleveragents.services.housekeeping import Housekeeping
 
-        return Housekeeping(self.store, self.ledger, self.projects, self.workbench.pool)
-
-    @cached_property
-    def gatekeeper(self) -> "Gatekeeper":
-        from cleveragents.services.gatekeeper import Gatekeeper
-
-        return Gatekeeper(self.installation, self.profiles)
-
-    @cached_property
-    def workbench(self) -> "Workbench":
-        from cleveragents.services.running.workbench import Workbench
-
-        return Workbench(self.installation, self.projects)
-
-    @cached_property
-    def lander(self) -> "Lander":
-        from cleveragents.services.landing.lander import Lander
-
-        parts = (self.projects, self.gatekeeper, self.workbench)
-        return Lander(self.store, self.ledger, *parts, self.recovery.sweep, self.dispatch.requeue)
-
-    @cached_property
-    def runner(self) -> "Runner":
-        from cleveragents.services.running.runner import Runner
-
-        return Runner(self.store, self.ledger, self.gatekeeper, self.workbench, self.lander)
+        return Housekeeping(self.installation, self.ledger)

@@ -6,24 +6,29 @@ from msgspec.structs import replace
 
 from cleveragents.domain.change import Change, FileChange, Hunk, path_text
 from cleveragents.domain.errors import NotFoundError, PlanError, UsageError
-from cleveragents.domain.plan import Plan, Selection
+from cleveragents.domain.operation import Selection
+from cleveragents.domain.plan import Plan
 from cleveragents.domain.project import Destination
-from cleveragents.services.landing.selection import selected
+from cleveragents.services.apply.selection import selected
+from cleveragents.services.installation import Installation
 from cleveragents.services.projects import ProjectService
-from cleveragents.store.store import Store
 from cleveragents.workspace import blobs, patch
 
 
 class ChangeService:
     """A plan's change as the agent made it, whatever part of it has landed."""
 
-    def __init__(self, store: Store, projects: ProjectService) -> None:
-        self._table, self._projects = store.changes, projects
+    def __init__(self, installation: Installation) -> None:
+        self._table, self._projects = installation.store.changes, ProjectService(installation)
 
-    def get(self, plan: Plan) -> Change:
-        """For each path, the mode and bytes before and after."""
+    def get(self, plan: Plan, revision: int | None = None) -> Change:
+        """For each path, the mode and bytes before and after. Revisions are counted from 1."""
         _require_stored(plan)
-        return self._table.get(plan.id, "proposed")
+        if revision is None or revision == len(plan.revisions):
+            return self._table.get(plan.id, "proposed")
+        if not 0 < revision < len(plan.revisions):
+            raise NotFoundError(f"Plan {plan.id} has no revision {revision}.")
+        return self._table.earlier(plan.id, revision)
 
     def patch(self, plan: Plan, only: tuple[str, ...] = (), *, binary: bool = True) -> bytes:
         """The change, or some of its paths, as a patch that `git apply` accepts in the checkout.
@@ -46,28 +51,27 @@ class ChangeService:
         """The parts of one file that can be applied separately."""
         return patch.hunks(self.file(plan, position))
 
-    def validated(self, plan: Plan, selection: Selection | None) -> Selection | None:
-        """The selection in its plainest form: None if it asks for nothing special."""
-        if selection and selection.to is Destination.FILES and plan.project.is_remote:
+    def plainest(self, plan: Plan, selection: Selection) -> Selection:
+        """The selection in one spelling, so that equal choices compare equal."""
+        if selection.to is Destination.FILES and plan.project.is_remote:
             raise UsageError(
                 f"{plan.project.name} is a remote project, so it has no files to change.",
-                hint="Push a commit with `--to commit`, or a new branch with `--to branch`.",
+                hint="Apply it as a commit, or to a new branch.",
             )
-        if selection and selection.to is plan.policy.apply_to:
+        if selection.to is plan.request.policy.apply_to:
             selection = replace(selection, to=None)
-        if (
-            selection
-            and (selection.only or selection.hunks)
-            and plan.files
-            and not plan.is_terminal
-        ):
-            change = self.get(plan)
-            chosen = selected(change, selection)
-            if chosen == change:
-                selection = replace(selection, only=(), hunks={})
-            else:
-                selection = replace(selection, only=tuple(path_text(file.path) for file in chosen))
-        return None if selection == Selection() else selection
+        if not (selection.is_partial and plan.files):
+            return replace(selection, only=(), hunks={})
+        change = self.get(plan)
+        if (chosen := selected(change, selection)) == change:
+            return replace(selection, only=(), hunks={})
+        whole = {file.path: file for file in change}
+        narrowed = (path_text(file.path) for file in chosen if file != whole[file.path])
+        return replace(
+            selection,
+            only=tuple(path_text(file.path) for file in chosen),
+            hunks={path: tuple(sorted(set(selection.hunks[path]))) for path in narrowed},
+        )
 
     def file(self, plan: Plan, position: int) -> FileChange:
         """One file of the change, by its place in `plan.files`."""
@@ -78,8 +82,8 @@ class ChangeService:
 
 
 def _require_stored(plan: Plan) -> None:
-    if plan.collected:
+    if plan.state.collected:
         raise PlanError(
             f"The change of plan {plan.id} has been collected.",
-            hint=f"`cleveragents show {plan.id}` still lists its files.",
+            hint="The plan still lists its files.",
         )

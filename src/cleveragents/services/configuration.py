@@ -11,6 +11,7 @@ from cleveragents.config.files import PROJECT_CONFIG, ConfigFile
 from cleveragents.config.settings import PROFILE_VARIABLE
 from cleveragents.domain.errors import UsageError, listed, unknown_name
 from cleveragents.domain.project import Project
+from cleveragents.services import project_files
 from cleveragents.services.installation import Installation
 from cleveragents.services.profiles import AutomationProfileService
 from cleveragents.services.projects import ProjectService
@@ -20,6 +21,7 @@ CEILING_KEY = "core.profile_ceiling"
 PROFILE_KEYS = ("core.automation_profile", "core.automation_level", CEILING_KEY)
 ONLY_TIGHTEN = (*PROFILE_KEYS, "protected_paths", "forbidden_paths")
 USER_ONLY = ("server_url", "notifications")
+NOT_COMPARED = ("agents", *USER_ONLY)  # They guard nothing, and may hold secrets.
 SANDBOX_ON = ("core.sandbox", "auto")
 
 
@@ -40,17 +42,17 @@ class Setting(NamedTuple):
 class ConfigService:
     """Reading, setting and trusting configuration."""
 
-    def __init__(
-        self,
-        installation: Installation,
-        projects: ProjectService,
-        profiles: AutomationProfileService,
-    ) -> None:
-        self._installation, self._projects, self._profiles = installation, projects, profiles
+    def __init__(self, installation: Installation) -> None:
+        self._installation, self._projects = installation, ProjectService(installation)
+        self._profiles = AutomationProfileService(installation)
         self._trust = installation.store.trust
 
     def for_plan(self, project: Project) -> ProjectConfig:
-        """The configuration to run under. An untrusted file may tighten it, and do nothing else."""
+        """The configuration to run under.
+
+        An untrusted file may tighten it, and do nothing else. Nor may it have lost anything that it
+        set when it was last trusted, since that could be a check or a ceiling.
+        """
         file = self._project_file(project)
         trusted = self.is_trusted(project, PROJECT_CONFIG, file.content)
         if not trusted:
@@ -62,6 +64,7 @@ class ConfigService:
             ]
             if risky:
                 raise untrusted(project, file.path, risky)
+            self._require_nothing_lost(project, file)
         for key in file.document.keys() & USER_ONLY:
             self._installation.notice(f"`{key}` in {file.path} is ignored: it is a user's setting.")
         user = self._installation.user_config()
@@ -70,8 +73,9 @@ class ConfigService:
         )
 
     def is_trusted(self, project: Project, path: Path, content: bytes | None) -> bool:
-        """Whether `trust` recorded exactly this content. A file that is absent needs no trust."""
-        return content is None or self._trust.digest(project.key, str(path)) == _digest(content)
+        """Whether `trust` recorded exactly this content. None stands for an absent file."""
+        digest = None if content is None else _digest(content)
+        return self._trust.digest(project.key, str(path)) == digest
 
     def trust(self, project: Project) -> list[Path]:
         """Trust the project's config and actions as they are now. Return those files."""
@@ -85,15 +89,27 @@ class ConfigService:
                 )
             return self._trust_files(project)
 
+    def _require_nothing_lost(self, project: Project, file: ConfigFile) -> None:
+        if not self._trust.digest(project.key, str(PROJECT_CONFIG)):
+            return
+        then, now = self._trust.settings(project.key, str(PROJECT_CONFIG)), _guarding(file)
+        if file.content is None or then is None or not _keeps(now, then):
+            raise _no_longer_trusted(project, file)
+
+    def _record_trust(self, project: Project, file: ConfigFile) -> None:
+        digest = _digest(file.content or b"")
+        self._trust.put(project.key, str(PROJECT_CONFIG), digest, _guarding(file))
+
     def _trust_files(self, project: Project) -> list[Path]:
         root, contents = self._projects.root(project), self._contents(project)
-        for path, content in contents.items():
-            if path == root / PROJECT_CONFIG:
-                files.parse_config(path, content)
-            else:
-                files.parse_action(documents.load(content, path), path)
-        for path, content in contents.items():
-            self._trust.put(project.key, str(path.relative_to(root)), _digest(content))
+        with self._installation.store.database.transaction():
+            self._trust.delete_all(project.key)
+            for path, content in contents.items():
+                if path == root / PROJECT_CONFIG:
+                    self._record_trust(project, files.parse_config(path, content))
+                else:
+                    files.parse_action(documents.load(content, path), path)
+                    self._trust.put(project.key, str(path.relative_to(root)), _digest(content))
         return list(contents)
 
     def _untrusted(self, project: Project) -> dict[Path, bytes]:
@@ -106,8 +122,10 @@ class ConfigService:
 
     def _contents(self, project: Project) -> dict[Path, bytes]:
         root = self._projects.root(project)
-        config = [root / PROJECT_CONFIG] if files.is_present(root / PROJECT_CONFIG) else []
-        return {path: documents.read(path) for path in (*config, *files.action_files(root))}
+        config = project_files.config(root)
+        return ({} if config is None else {root / PROJECT_CONFIG: config}) | project_files.actions(
+            root
+        )
 
     def settings(self, project: Project | None) -> list[Setting]:
         """Every key with its value, and the layer that set it."""
@@ -157,7 +175,7 @@ class ConfigService:
         )
         path.parent.mkdir(parents=True, exist_ok=True)
         with locked(path.parent):
-            file = files.read_config(path)
+            file = self._project_file(project) if project else files.read_config(path)
             self._save(project, file, files.with_value(file, key, value))
         if key == "core.automation_level" and self.get("core.automation_profile", project).value:
             self._installation.notice("core.automation_profile is set too, and takes precedence.")
@@ -171,21 +189,49 @@ class ConfigService:
     def _save(self, project: Project | None, old: ConfigFile, new: ConfigFile) -> None:
         files.save(new)
         if project and self.is_trusted(project, PROJECT_CONFIG, old.content):
-            self._trust.put(project.key, str(PROJECT_CONFIG), _digest(new.content or b""))
+            self._record_trust(project, new)
         elif project:
             self._installation.notice(
                 f"{new.path} is still not trusted. Read it, then run `cleveragents trust`."
             )
 
     def _project_file(self, project: Project) -> ConfigFile:
-        return files.read_config(self._projects.root(project) / PROJECT_CONFIG)
+        root = self._projects.root(project)
+        return files.parse_config(root / PROJECT_CONFIG, project_files.config(root))
 
 
 def untrusted(project: Project, path: Path, keys: list[str]) -> UsageError:
     return UsageError(
         f"{path} sets {listed(f'`{key}`' for key in keys)}, and you have not trusted it as it is "
         "now. Nothing was run.",
-        hint=f"Read the file, then run `{_trust_command(project)}`.",
+        hint="Read the file, then trust the project on the command line.",
+        terminal_hint=f"Read the file, then run `{_trust_command(project)}`.",
+    )
+
+
+def _guarding(file: ConfigFile) -> dict[str, Any]:
+    """The settings that a later version of the file is compared with."""
+    values = files.flatten(file.document)
+    return {key: value for key, value in values.items() if key.split(".")[0] not in NOT_COMPARED}
+
+
+def _keeps(now: dict[str, Any], then: dict[str, Any]) -> bool:
+    """Whether every earlier setting is still there. A list may have grown."""
+    return all(
+        all(item in now.get(key, ()) for item in value)
+        if isinstance(value, list)
+        else now.get(key) == value
+        for key, value in then.items()
+    )
+
+
+def _no_longer_trusted(project: Project, file: ConfigFile) -> UsageError:
+    what = "been deleted" if file.content is None else "changed"
+    return UsageError(
+        f"{file.path} has {what} since you trusted it, so the checks and limits that it set may be "
+        "gone. Nothing was run.",
+        hint="Put it back, or trust the project as it is now on the command line.",
+        terminal_hint=f"Put it back, or accept that with `{_trust_command(project)}`.",
     )
 
 

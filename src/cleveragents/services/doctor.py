@@ -42,7 +42,7 @@ def examine(settings: Settings) -> list[Finding]:
     with app:
         config = _config(app)
         is_off = config.state == "ok" and app.installation.core().sandbox == "off"
-        database = Finding("database", "ok", app.store.database.description)
+        database = Finding("database", "ok", app.installation.database_description)
         return [*_machine(SWITCHED_OFF if is_off else _sandbox()), database, config]
 
 

@@ -12,17 +12,19 @@ from cleveragents.config.files import PROJECT_CONFIG, ConfigFile
 from cleveragents.config.schema import Config
 from cleveragents.domain.access import require_no_higher, require_no_looser
 from cleveragents.domain.action import Action
-from cleveragents.domain.agent import AgentKind, AgentSpec, Limits
+from cleveragents.domain.agent import AgentKind, AgentSpec, Limits, Strategy
 from cleveragents.domain.errors import UsageError
-from cleveragents.domain.plan import Check, Plan
+from cleveragents.domain.plan import Controls, Plan, Request
 from cleveragents.domain.profile import AutomationProfile, Autonomy, ProfileSource
 from cleveragents.domain.project import Destination, Policy
+from cleveragents.domain.revision import Check
+from cleveragents.domain.state import Phase, Queued
 from cleveragents.services.actions import FoundAction
 from cleveragents.services.configuration import ConfigService, ProjectConfig, untrusted
 from cleveragents.services.installation import Installation
 from cleveragents.services.ledger import ID_LENGTH
 from cleveragents.services.profiles import AutomationProfileService, Layer
-from cleveragents.services.projects import Place, ProjectService
+from cleveragents.services.projects import ProjectFolder, ProjectService
 
 # A task reaches a command in one environment variable, which Linux limits to 128 KiB.
 MAX_TEXT_BYTES = 100_000
@@ -58,20 +60,14 @@ class PlanOptions(LimitOptions, total=False):
 
 
 class Drafter:
-    def __init__(
-        self,
-        installation: Installation,
-        projects: ProjectService,
-        profiles: AutomationProfileService,
-        config: ConfigService,
-    ) -> None:
-        self._installation, self._projects = installation, projects
-        self._profiles, self._config = profiles, config
+    def __init__(self, installation: Installation) -> None:
+        self._projects, self._config = ProjectService(installation), ConfigService(installation)
+        self._profiles = AutomationProfileService(installation)
 
     def draft(
         self,
         found: FoundAction,
-        place: Place,
+        place: ProjectFolder,
         arguments: Mapping[str, str],
         author: str,
         options: PlanOptions,
@@ -93,10 +89,12 @@ class Drafter:
         checks = [(command, ".") for command in (*config.effective.config.checks, *action.checks)]
         checks += [(command, place.folder) for command in options.get("checks", ())]
         policy = self._policy(config, network=options.get("network", False))
+        branch = None
         if place.project.is_remote and policy.apply_to is Destination.FILES:
             policy = msgspec.structs.replace(policy, apply_to=Destination.COMMIT)
         elif policy.apply_to is Destination.COMMIT:
             self._projects.checkout(place.project).require_no_operation()
+            branch = self._projects.current_branch(place.project)
         autonomy = self._autonomy(found, config, options, policy.ceiling)
         limits = with_limits(config.effective.config.limits, options)
         if not options.get("may_loosen", True):
@@ -104,23 +102,27 @@ class Drafter:
             require_no_looser(autonomy.profile, unasked.profile)
             require_no_higher(limits, config.effective.config.limits)
         now = time.time()
-        return Plan(
-            id=os.urandom(ID_LENGTH // 2).hex(),
+        request = Request(
             project=place.project,
             folder=place.folder,
+            branch=branch,
             task=require_text("task", action.task_with(values)),
             action=action.name or None,
             arguments=values,
             agent=_agent(action, options, config.effective),
             author=author,
             created_at=now,
-            updated_at=now,
-            autonomy=autonomy,
             policy=policy,
-            limits=limits,
             checks=tuple(
                 Check(require_text("check", text), at) for text, at in dict.fromkeys(checks)
             ),
+        )
+        return Plan(
+            id=os.urandom(ID_LENGTH // 2).hex(),
+            request=request,
+            state=Queued(Phase.STRATEGIZE),
+            controls=Controls(autonomy, limits),
+            updated_at=now,
         )
 
     def _autonomy(
@@ -158,7 +160,7 @@ class Drafter:
         }
         ceiling = self._profiles.get_profile(own.profile_ceiling) if own.profile_ceiling else None
         if patterns := (*effective.protected_paths, *effective.forbidden_paths):
-            from cleveragents.domain.holds import matching
+            from cleveragents.domain.review_rules import matching
 
             matching([], patterns)  # A bad pattern is better found before the work than after.
         return Policy(**shared, network=network, sandbox=own.sandbox, ceiling=ceiling)
@@ -174,6 +176,11 @@ def with_limits(limits: Limits, options: Mapping[str, Any]) -> Limits:
     names = LimitOptions.__optional_keys__
     given = {name: value for name in names if (value := options.get(name)) is not None}
     return convert(msgspec.structs.asdict(limits) | given, Limits, "Limits") if given else limits
+
+
+def require_strategy(strategy: Strategy) -> Strategy:
+    """A struct's constructor checks no types, and what is stored must be readable again."""
+    return convert(msgspec.to_builtins(strategy), Strategy, "Strategy")
 
 
 def require_text(what: str, text: str, *, empty: bool = False) -> str:
@@ -196,7 +203,7 @@ def require_text(what: str, text: str, *, empty: bool = False) -> str:
 def _agent(action: Action, options: PlanOptions, file: ConfigFile) -> AgentSpec:
     given = {key: value for key in AGENT_OPTIONS if (value := options.get(key)) is not None}
     if len(given) > 1:
-        raise UsageError("Give only one of --command, --agent and --model.")
+        raise UsageError("Give only one of a command, an agent and a model.")
     base_url = options.get("base_url") or (None if given else action.base_url)
     given = given or {key: value for key in AGENT_OPTIONS if (value := getattr(action, key))}
     chosen = {key: require_text(key, str(value)) for key, value in given.items()}
@@ -212,7 +219,7 @@ def _agent(action: Action, options: PlanOptions, file: ConfigFile) -> AgentSpec:
     if not base_url and not options.get("api_key_env"):
         return spec
     if spec.kind is not AgentKind.MODEL:
-        raise UsageError("--base-url and --api-key-env go with a model.", hint="Add --model NAME.")
+        raise UsageError("A base URL and a key's variable go with a model.", hint="Name the model.")
     # A key that was configured for one server is never sent to another.
     return msgspec.structs.replace(
         spec, base_url=base_url or spec.base_url, api_key_env=options.get("api_key_env")

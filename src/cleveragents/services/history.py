@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from cleveragents.domain.event import EventKind
 from cleveragents.domain.gate import Decision, decide
-from cleveragents.domain.plan import Plan, ProcessingState
+from cleveragents.domain.plan import Plan
 from cleveragents.domain.profile import AutomationProfile, Gate
 from cleveragents.domain.project import Project
+from cleveragents.domain.state import ProcessingState
 from cleveragents.store.plans import PlanFilter
 from cleveragents.store.store import Store
 
@@ -22,7 +23,7 @@ REFUSALS = {
 }
 
 
-class Meeting(Struct):
+class GateVisit(Struct):
     """One time that a plan came to a gate. `regret` says how the person showed disapproval."""
 
     plan: Plan
@@ -87,12 +88,14 @@ class HistoryService:
 
     def simulate(self, profile: AutomationProfile, project: Project | None = None) -> Simulation:
         """Decide every past gate again under `profile`, with the confidence that it had then."""
-        meetings = self._meetings(self._plans(project))
-        passing = [meeting for meeting in meetings if _would_pass(profile, meeting.decision)]
-        questions, saved = (sum(meeting.asked for meeting in some) for some in (meetings, passing))
-        added = len(meetings) - len(passing) - (questions - saved)
+        visits = self._visits(self._plans(project))
+        passing = [visit for visit in visits if _would_pass(profile, visit.decision)]
+        questions, saved = (sum(visit.asked for visit in some) for some in (visits, passing))
+        added = len(visits) - len(passing) - (questions - saved)
         misses = [
-            Miss(each.plan.id, each.plan.title, each.decision.gate, each.regret, _score(each))
+            Miss(
+                each.plan.id, each.plan.request.title, each.decision.gate, each.regret, _score(each)
+            )
             for each in passing
             if each.regret
         ]
@@ -101,13 +104,13 @@ class HistoryService:
     def stats(self, project: Project | None = None) -> Stats:
         """Totals for each agent and action, and how well confidence has predicted the answers."""
         plans = self._plans(project)
-        answers = [meeting for meeting in self._meetings(plans) if meeting.asked]
-        groups: dict[tuple[str, str | None], tuple[list[Plan], list[Meeting]]]
+        answers = [visit for visit in self._visits(plans) if visit.asked]
+        groups: dict[tuple[str, str | None], tuple[list[Plan], list[GateVisit]]]
         groups = defaultdict(lambda: ([], []))
         for plan in plans.values():
-            groups[plan.agent.label, plan.action][0].append(plan)
+            groups[plan.agent.label, plan.request.action][0].append(plan)
         for answer in answers:
-            groups[answer.plan.agent.label, answer.plan.action][1].append(answer)
+            groups[answer.plan.agent.label, answer.plan.request.action][1].append(answer)
         agents = [_totals(*key, *group) for key, group in groups.items()]
         return Stats(sorted(agents, key=lambda each: -each.plans), _bands(answers))
 
@@ -115,53 +118,54 @@ class HistoryService:
         wanted = PlanFilter(project.key if project else None)
         return {plan.id: plan for plan in self._store.plans.each(wanted)}
 
-    def _meetings(self, plans: dict[str, Plan]) -> list[Meeting]:
+    def _visits(self, plans: dict[str, Plan]) -> list[GateVisit]:
         """Gates that passed by themselves, and questions that were answered."""
-        meetings: list[Meeting] = []
+        visits: list[GateVisit] = []
         asked_at: dict[str, float] = {}
-        at_apply: dict[str, Meeting] = {}
+        at_apply: dict[str, GateVisit] = {}
         for event in self._store.events.about_gates():
             if (plan := plans.get(event.plan_id)) is None or event.decision is None:
                 continue
-            meeting, regret = None, REFUSALS.get(event.kind)
+            visit, regret = None, REFUSALS.get(event.kind)
             if event.kind is EventKind.ASKED:
                 asked_at[plan.id] = event.at
             elif event.kind is EventKind.PASSED:
-                meeting = Meeting(plan, event.decision, asked=False)
+                visit = GateVisit(plan, event.decision, asked=False)
             elif event.kind is not EventKind.REFUSED and plan.id in asked_at:
                 waited = event.at - asked_at.pop(plan.id)
-                meeting = Meeting(plan, event.decision, True, waited, regret)
+                visit = GateVisit(plan, event.decision, True, waited, regret)
             elif regret and plan.id in at_apply:  # An Apply failed, and put the question back.
                 at_apply[plan.id].regret = regret
-            if meeting:
-                meetings.append(meeting)
-                if meeting.decision.gate is Gate.SELECT_TOOL:
-                    at_apply[plan.id] = meeting
+            if visit:
+                visits.append(visit)
+                if visit.decision.gate is Gate.SELECT_TOOL:
+                    at_apply[plan.id] = visit
         for last in at_apply.values():
             last.regret = _afterthought(last.plan) or last.regret
-        return meetings
+        return visits
 
 
 def _afterthought(plan: Plan) -> str | None:
     if plan.processing_state is ProcessingState.REVERTED:
         return "reverted"
-    return "applied in part" if plan.landing and plan.landing.partial else None
+    return "applied in part" if plan.state.landed and plan.state.landed.partial else None
 
 
 def _would_pass(profile: AutomationProfile, then: Decision) -> bool:
     threshold = profile.threshold(then.gate)
     if then.confidence is None and threshold > 0:
         return False  # Nothing was scored at the time, so nothing can be claimed for it now.
-    return decide(then.gate, threshold, then.confidence, then.holds).passes
+    reasons = then.reasons_to_ask, then.reasons_to_always_ask
+    return decide(then.gate, threshold, then.confidence, *reasons).passes
 
 
-def _score(meeting: Meeting) -> float | None:
-    confidence = meeting.decision.confidence
+def _score(visit: GateVisit) -> float | None:
+    confidence = visit.decision.confidence
     return confidence.value if confidence else None
 
 
 def _totals(
-    agent: str, action: str | None, plans: list[Plan], answers: list[Meeting]
+    agent: str, action: str | None, plans: list[Plan], answers: list[GateVisit]
 ) -> AgentStats:
     refusals = sum(answer.regret in REFUSALS.values() for answer in answers)
     return AgentStats(
@@ -177,7 +181,7 @@ def _totals(
     )
 
 
-def _bands(answers: Iterable[Meeting]) -> list[Band]:
+def _bands(answers: Iterable[GateVisit]) -> list[Band]:
     bands: dict[int, list[tuple[float, bool]]] = defaultdict(list)
     for answer in answers:
         if (score := _score(answer)) is not None:

@@ -1,15 +1,14 @@
 """Reclaiming disk space, by the state of each plan. Work that still may land is never taken."""
 
 import time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from cleveragents.domain.moves import control
+from cleveragents.services.execution.workbench import Workbench
+from cleveragents.services.installation import Installation
 from cleveragents.services.ledger import Ledger
 from cleveragents.services.projects import ProjectService
 from cleveragents.store.plans import Standing
-from cleveragents.store.store import Store
-
-if TYPE_CHECKING:
-    from cleveragents.workspace.pool import Pool
 
 DAY_SECONDS = 24 * 3600
 KEEP_DAYS_UNASKED = 90
@@ -23,15 +22,15 @@ class Collected(NamedTuple):
 
 
 class Housekeeping:
-    def __init__(
-        self, store: Store, ledger: Ledger, projects: ProjectService, pool: "Pool"
-    ) -> None:
-        self._store, self._ledger, self._projects, self._pool = store, ledger, projects, pool
+    def __init__(self, installation: Installation, ledger: Ledger) -> None:
+        self._store, self._ledger = installation.store, ledger
+        self._projects, self._pool = ProjectService(installation), Workbench(installation).pool
 
     def collect(self, keep_days: float, *, unapplied: bool = False) -> Collected:
         """Delete idle workspaces, unused clones, and the changes of plans that landed long ago.
 
-        With `unapplied`, the diffs of cancelled, reverted and partly applied plans go too.
+        With `unapplied`, so do those that may hold the only copy of some work: the changes of
+        cancelled, reverted and partly applied plans, and those that discarded uncommitted work.
         """
         before = time.time() - keep_days * DAY_SECONDS
         standings = [Standing.FINISHED, *([Standing.SHELVED] if unapplied else [])]
@@ -51,8 +50,9 @@ class Housekeeping:
 
     def _forget(self, plan_id: str) -> bool:
         with self._ledger.open(plan_id) as transition:
-            if idle := transition.plan.is_terminal and not transition.plan.question:
-                self._store.changes.delete(plan_id, "proposed", "landed")
+            if idle := transition.plan.is_terminal and not transition.plan.state.question:
+                self._store.changes.delete_all(plan_id)
+                self._store.shown.delete(plan_id)
                 self._store.attachments.delete(plan_id, "memory", "output")
-                transition.note(collected=True)
+                transition.make(control.collect)
         return idle

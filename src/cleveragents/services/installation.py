@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from cleveragents.config.settings import Settings
+from cleveragents.domain.access import Caller, Role
 from cleveragents.store.store import Store
 
 if TYPE_CHECKING:
@@ -29,6 +30,15 @@ class Installation:
             return os.environ.get("USER") or pwd.getpwuid(os.getuid()).pw_name
         except KeyError:
             return f"user {os.getuid()}"
+
+    @property
+    def database_description(self) -> str:
+        return self.store.database.description
+
+    @property
+    def caller(self) -> Caller:
+        """This process's user. Whoever can open the database may do anything."""
+        return Caller(self.person, Role.ADMIN)
 
     def user_config(self) -> "ConfigFile":
         """The file as it is now, so that a running server heeds a new ceiling."""

@@ -4,23 +4,24 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Concatenate, NamedTuple, ParamSpec
 
 import msgspec
 from msgspec.structs import replace
 
 from cleveragents.domain.errors import PlanError, UnknownPlanError, UsageError, listed
 from cleveragents.domain.event import Event
-from cleveragents.domain.moves import Move
-from cleveragents.domain.plan import Plan, PlanRow
-from cleveragents.store.plans import PlanFilter
+from cleveragents.domain.moves.move import Move
+from cleveragents.domain.plan import Plan
 from cleveragents.store.store import Store
+
+P = ParamSpec("P")
 
 ID_LENGTH = 12
 
 
 class LostPlanError(PlanError):
-    """The plan was cancelled, or given to another runner, while this one had it in hand."""
+    """The plan was cancelled, paused or given to another runner, while this one owned it."""
 
 
 class Output(NamedTuple):
@@ -34,20 +35,24 @@ class Output(NamedTuple):
 
 
 class Transition:
-    """A plan being changed. `before` is None if it is being created."""
+    """A plan being changed, by moves alone. `before` is None if it is being created."""
 
     def __init__(self, before: Plan | None, plan: Plan) -> None:
-        self.before, self.plan = before, plan
+        self.before, self._plan = before, plan
         self.events: list[Event] = []
         self.now = time.time()
 
-    def make(self, move: Move) -> None:
-        self.plan = move.plan
-        self.events.append(move.event)
+    @property
+    def plan(self) -> Plan:
+        return self._plan
 
-    def note(self, **bookkeeping: Any) -> None:
-        """Change fields that do not move the plan."""
-        self.plan = replace(self.plan, **bookkeeping)
+    def make(
+        self, move: Callable[Concatenate[Plan, P], Move], *arguments: P.args, **named: P.kwargs
+    ) -> None:
+        plan, event = move(self._plan, *arguments, **named)
+        self._plan = replace(plan, updated_at=self.now)
+        if event:
+            self.events.append(event)
 
 
 class Ledger:
@@ -61,12 +66,6 @@ class Ledger:
     def get(self, plan_id: str) -> Plan:
         """The plan with that id, or with that unique prefix of one."""
         return self._load(plan_id, lock=False)
-
-    def rows(self, wanted: PlanFilter) -> list[PlanRow]:
-        return self._store.plans.rows(wanted)
-
-    def plans(self, wanted: PlanFilter) -> list[Plan]:
-        return self._store.plans.matching(wanted)
 
     def events(self, plan_id: str, after: int = 0) -> list[Event]:
         return self._store.events.of_plan(self._full_id(plan_id), after)
@@ -89,17 +88,16 @@ class Ledger:
         """Change a plan, while nobody else can. A runner gives its `owner`, and may be refused."""
         with self._store.database.transaction():
             before = self._load(plan_id, lock=True)
-            if owner and before.owner != owner:
+            if owner and before.state.owner != owner:
                 raise LostPlanError(f"Plan {before.id} is no longer this runner's.")
             transition = Transition(before, before)
             yield transition
-            if transition.plan is before and not transition.events:
+            if transition.plan is before:
                 return
-            transition.note(updated_at=transition.now)
             self._store.plans.update(transition.plan)
             self._record(transition)
-        if before.owner and before.owner != transition.plan.owner:
-            self._store.owners.release(before.owner)
+        if before.state.owner and before.state.owner != transition.plan.state.owner:
+            self._store.owners.release(before.state.owner)
         self._announce(transition)
 
     def _record(self, transition: Transition) -> None:
@@ -134,5 +132,6 @@ class Ledger:
 
 def _unknown(plan_id: str) -> UnknownPlanError:
     return UnknownPlanError(
-        f"There is no plan {plan_id!r}.", hint="Run `cleveragents list --all` to see the plans."
+        f"There is no plan {plan_id!r}.",
+        terminal_hint="Run `cleveragents list --all` to see the plans.",
     )

@@ -125,9 +125,11 @@ class AutomationProfileService:
 
     def capped(self, autonomy: Autonomy, project_ceiling: AutomationProfile | None) -> Autonomy:
         """Within the user's ceiling as it is now, and the project's."""
-        if name := self._installation.core().profile_ceiling:
-            autonomy = autonomy.within(self.get_profile(name), "core.profile_ceiling")
-        return autonomy.within(project_ceiling, "the project's core.profile_ceiling")
+        return autonomy.capped(self.ceiling(), project_ceiling)
+
+    def ceiling(self) -> AutomationProfile | None:
+        name = self._installation.core().profile_ceiling
+        return self.get_profile(name) if name else None
 
     def _global(self) -> Autonomy:
         core = self._installation.core()

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
-class Place(NamedTuple):
+class ProjectFolder(NamedTuple):
     """A project, and the folder in it where the person stands."""
 
     project: Project
@@ -73,15 +73,15 @@ class ProjectService:
         """Forget the name. The repository and its plans stay."""
         self._table.delete(self.get(name).name)
 
-    def locate(self, project: str | os.PathLike[str] | None = None) -> Place:
+    def locate(self, project: str | os.PathLike[str] | None = None) -> ProjectFolder:
         """A project given by name, by folder, or as None for the current folder."""
         named = isinstance(project, str) and NAME.fullmatch(project)
         if named and (self._table.get(named[0]) or not os.path.isdir(named[0])):
-            return Place(self.get(named[0]))
+            return ProjectFolder(self.get(named[0]))
         folder = _folder(project or os.curdir)
         root = require_root(folder)
         inside = folder.relative_to(root)
-        return Place(self._local(root), "." if ".git" in inside.parts else str(inside))
+        return ProjectFolder(self._local(root), "." if ".git" in inside.parts else str(inside))
 
     def here(self) -> Project | None:
         """The project around the current folder, if there is one."""
@@ -102,6 +102,12 @@ class ProjectService:
         from cleveragents.workspace.checkout import Checkout
 
         return self.clone(project) if project.is_remote else Checkout(self.root(project))
+
+    def current_branch(self, project: Project) -> str | None:
+        """The branch that the project's checkout is on, if this machine has one."""
+        with suppress(UsageError):
+            return None if project.is_remote else self.checkout(project).current_branch()
+        return None
 
     def remove_unused_clones(self) -> int:
         """Delete the clones of remotes with neither a name nor an unfinished plan; count them."""

@@ -1,5 +1,7 @@
 """What people define and name: profiles, actions, projects, and the files that they trust."""
 
+from typing import Any
+
 import msgspec
 
 from cleveragents.domain.action import Action
@@ -79,13 +81,24 @@ class TrustTable(Table):
         digest: str | None = self._value(sql, project_key, path)
         return digest
 
-    def put(self, project_key: str, path: str, digest: str) -> None:
+    def settings(self, project_key: str, path: str) -> dict[str, Any] | None:
+        """What the file set when it was trusted, if that was recorded."""
+        sql = "SELECT settings FROM trusted_files WHERE project = ? AND path = ?"
+        stored = self._value(sql, project_key, path)
+        return msgspec.json.decode(stored, type=dict[str, Any]) if stored else None
+
+    def put(
+        self, project_key: str, path: str, digest: str, settings: dict[str, Any] | None = None
+    ) -> None:
         self._database.rows(
-            "INSERT INTO trusted_files VALUES (?, ?, ?) "
-            "ON CONFLICT (project, path) DO UPDATE SET digest = excluded.digest",
-            [project_key, path, digest],
+            "INSERT INTO trusted_files VALUES (?, ?, ?, ?) ON CONFLICT (project, path) "
+            "DO UPDATE SET digest = excluded.digest, settings = excluded.settings",
+            [project_key, path, digest, None if settings is None else _json(settings)],
         )
 
+    def delete_all(self, project_key: str) -> None:
+        self._database.rows("DELETE FROM trusted_files WHERE project = ?", [project_key])
 
-def _json(value: msgspec.Struct) -> str:
+
+def _json(value: object) -> str:
     return msgspec.json.encode(value).decode()

@@ -9,10 +9,14 @@ from cleveragents.store.database import Row, Table
 Role = Literal["proposed", "journal", "landed"]
 Attachment = Literal["memory", "output"]
 
+# When a revision is followed by another, its files take this role, with its number from 1.
+EARLIER = "revision {}"
+
 SELECT = (
     "SELECT path, before_mode, before_content, after_mode, after_content FROM change_files "
     "WHERE plan_id = ? AND role = ?"
 )
+RENAME = "UPDATE change_files SET role = ? WHERE plan_id = ? AND role = ?"
 
 
 class ChangeTable(Table):
@@ -27,21 +31,32 @@ class ChangeTable(Table):
         )
 
     def get(self, plan_id: str, role: Role) -> Change:
-        rows = self._database.rows(f"{SELECT} ORDER BY position", [plan_id, role])
-        return [_file(row) for row in rows]
+        return self._read(plan_id, role)
 
     def file(self, plan_id: str, position: int) -> FileChange | None:
         """One file of the proposed change, by its place in `plan.files`."""
         rows = self._database.rows(f"{SELECT} AND position = ?", [plan_id, "proposed", position])
         return _file(rows[0]) if rows else None
 
+    def earlier(self, plan_id: str, revision: int) -> Change:
+        return self._read(plan_id, EARLIER.format(revision))
+
+    def keep_proposed_as_earlier(self, plan_id: str, revision: int) -> None:
+        self._database.rows(RENAME, [EARLIER.format(revision), plan_id, "proposed"])
+
     def keep_journal_as_landed(self, plan_id: str) -> None:
-        sql = "UPDATE change_files SET role = 'landed' WHERE plan_id = ? AND role = 'journal'"
-        self._database.rows(sql, [plan_id])
+        self._database.rows(RENAME, ["landed", plan_id, "journal"])
+
+    def delete_all(self, plan_id: str) -> None:
+        self._database.rows("DELETE FROM change_files WHERE plan_id = ?", [plan_id])
 
     def delete(self, plan_id: str, *roles: Role) -> None:
         sql = "DELETE FROM change_files WHERE plan_id = ? AND role = ?"
         self._database.many(sql, [(plan_id, role) for role in roles])
+
+    def _read(self, plan_id: str, role: str) -> Change:
+        rows = self._database.rows(f"{SELECT} ORDER BY position", [plan_id, role])
+        return [_file(row) for row in rows]
 
 
 class AttachmentTable(Table):

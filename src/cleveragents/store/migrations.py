@@ -1,5 +1,7 @@
 """The schema, as numbered steps. A released step never changes: add another."""
 
+from collections.abc import Callable
+
 from cleveragents.domain.errors import StorageError
 from cleveragents.store.database import Database
 
@@ -82,24 +84,32 @@ HAS_TABLE = {
 }
 
 
-def steps(dialect: str) -> list[list[str]]:
-    """The statements of each migration, oldest first."""
-    return [[*FIRST.format_map(TYPES[dialect]).split(";"), *APPEND_ONLY[dialect]]]
+def _create(database: Database) -> None:
+    dialect = database.dialect
+    for statement in (*FIRST.format_map(TYPES[dialect]).split(";"), *APPEND_ONLY[dialect]):
+        database.rows(statement)
+
+
+def _to_format_2(database: Database) -> None:
+    from cleveragents.store.format_2 import upgrade
+
+    upgrade(database)
+
+
+STEPS: list[Callable[[Database], None]] = [_create, _to_format_2]
 
 
 def migrate(database: Database) -> None:
     """Bring the schema up to date. Any number of processes may do so at once."""
-    every = steps(database.dialect)
-    if _version(database, len(every)) == len(every):
+    if _version(database, len(STEPS)) == len(STEPS):
         return
     with database.transaction():
         if database.dialect == "postgresql":
             database.rows("SELECT pg_advisory_xact_lock(hashtext('cleveragents migrations'))")
         database.rows("CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)")
-        done = _version(database, len(every))
-        for version, statements in enumerate(every[done:], start=done + 1):
-            for statement in statements:
-                database.rows(statement)
+        done = _version(database, len(STEPS))
+        for version, step in enumerate(STEPS[done:], start=done + 1):
+            step(database)
             database.rows("INSERT INTO migrations VALUES (?)", [version])
 
 

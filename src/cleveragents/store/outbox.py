@@ -4,21 +4,21 @@ from typing import NamedTuple
 
 import msgspec
 
-from cleveragents.domain.news import News
+from cleveragents.domain.notification import Notification
 from cleveragents.store.database import Table
 
 
 class Delivery(NamedTuple):
     id: int
     attempts: int
-    news: News
+    notification: Notification
 
 
 class OutboxTable(Table):
-    def add(self, channel: str, news: News) -> None:
+    def add(self, channel: str, notification: Notification) -> None:
         self._database.rows(
             "INSERT INTO outbox (channel, due_at, attempts, body) VALUES (?, ?, 0, ?)",
-            [channel, news.at, msgspec.json.encode(news).decode()],
+            [channel, notification.at, msgspec.json.encode(notification).decode()],
         )
 
     def claim(self, channel: str, now: float, until: float) -> Delivery | None:
@@ -30,7 +30,7 @@ class OutboxTable(Table):
                 f"WHERE id = ? AND {due} RETURNING attempts, body",
                 [until, oldest, channel, now],
             ):
-                return Delivery(oldest, attempts, msgspec.json.decode(body, type=News))
+                return Delivery(oldest, attempts, msgspec.json.decode(body, type=Notification))
         return None
 
     def postpone(self, delivery: Delivery, until: float) -> None:

@@ -1,4 +1,4 @@
-"""Who has a plan in hand, and whether they are still alive.
+"""Who owns a plan, and whether they are still alive.
 
 An owner is a lock on one byte of a file. The system drops the lock when its process dies, however
 that happens, so there is no heartbeat to miss and no process id to mistake for another.
@@ -17,7 +17,8 @@ _held: set[tuple[int, str]] = set()
 
 
 class Owners:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, is_only_machine: bool) -> None:
+        self._is_only_machine = is_only_machine
         self.machine = _machine_id(folder)
         self.process = os.urandom(6).hex()
         self._file = _lock_file(folder, self.machine)
@@ -42,9 +43,11 @@ class Owners:
         return (os.getpid(), owner) in _held
 
     def is_dead(self, owner: str) -> bool:
-        """Whether the owner is known to be gone. One on another machine never is."""
-        if self.is_mine(owner) or not owner.startswith(f"{self.machine}:"):
+        """Whether the owner is known to be gone. Heartbeats judge one on another machine."""
+        if self.is_mine(owner):
             return False
+        if not owner.startswith(f"{self.machine}:"):
+            return self._is_only_machine  # If so, it is an owner from before a restore.
         try:
             fcntl.lockf(self._file, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, _byte(owner))
         except (BlockingIOError, PermissionError):

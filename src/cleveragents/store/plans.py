@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from cleveragents.domain.plan import Plan, PlanRow, ProcessingState
+from cleveragents.domain.plan import Plan
+from cleveragents.domain.state import Applied
 from cleveragents.store.database import Table
 
-ROW_COLUMNS = ", ".join(PlanRow._fields)
-WRITTEN = (*PlanRow._fields[1:], "standing", "owner", "body")
 INSERT = (
-    f"INSERT INTO plans ({', '.join(WRITTEN)}, id, project_key, machine) "
-    f"VALUES ({', '.join('?' * (len(WRITTEN) + 3))})"
+    "INSERT INTO plans (updated_at, standing, owner, body, id, project_key, machine) "
+    "VALUES (?, ?, ?, ?, ?, ?, ?)"
 )
-UPDATE = f"UPDATE plans SET {', '.join(f'{name} = ?' for name in WRITTEN)} WHERE id = ?"
+UPDATE = "UPDATE plans SET updated_at = ?, standing = ?, owner = ?, body = ? WHERE id = ?"
+PAGE_ROWS = 500
 NO_LIMIT = 2**62
 
 
@@ -23,7 +23,8 @@ class Standing(StrEnum):
     """What a plan needs next. A stopped plan is errored or paused.
 
     Of the terminal plans, a finished one holds contents that can be collected, and a shelved one
-    holds work that was never applied, or was reverted.
+    holds work that may exist nowhere else: the agent's that is not applied, or the person's that
+    the change discarded.
     """
 
     RUNNABLE = "runnable"
@@ -66,22 +67,18 @@ class PlanTable(Table):
         sql = "SELECT id FROM plans WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"
         return [row[0] for row in self._database.rows(sql, [prefix, f"{prefix}g", limit])]
 
-    def rows(self, wanted: PlanFilter) -> list[PlanRow]:
-        return [
-            PlanRow(*row)._replace(paused=bool(row[7])) for row in self._select(ROW_COLUMNS, wanted)
-        ]
-
     def matching(self, wanted: PlanFilter) -> list[Plan]:
-        return [_decode(body) for (body,) in self._select("body", wanted)]
+        return [_decode(body) for (body,) in self._select(wanted)]
 
     def each(self, wanted: PlanFilter) -> Iterator[Plan]:
         """Every matching plan, read a page at a time."""
-        while page := self.matching(wanted._replace(limit=500)):
+        size = min(wanted.limit or PAGE_ROWS, PAGE_ROWS)
+        while page := self.matching(wanted._replace(limit=size)):
             yield from page
             wanted = wanted._replace(before=page[-1].id)
 
     def owners(self) -> list[tuple[str, str]]:
-        """The id and owner of each plan that a process has in hand."""
+        """The id and owner of each plan that a process owns."""
         sql = "SELECT id, owner FROM plans WHERE standing = ?"
         return [(row[0], row[1]) for row in self._database.rows(sql, [Standing.RUNNING.value])]
 
@@ -118,7 +115,7 @@ class PlanTable(Table):
         )
         return [row[0] for row in self._database.rows(sql, [standing.value, limit, before])]
 
-    def _select(self, columns: str, wanted: PlanFilter) -> list[tuple[Any, ...]]:
+    def _select(self, wanted: PlanFilter) -> list[tuple[Any, ...]]:
         conditions: dict[str, tuple[str, ...]] = {"1 = 1": ()}
         if wanted.project_key:
             # Open plans are few beside a project's whole history, so they are found by standing:
@@ -131,39 +128,37 @@ class PlanTable(Table):
             conditions[f"standing IN ({marks})"] = tuple(map(str, wanted.standings))
         if wanted.before:
             conditions["position < (SELECT position FROM plans WHERE id = ?)"] = (wanted.before,)
-        sql = f"SELECT {columns} FROM plans WHERE {' AND '.join(conditions)} ORDER BY position DESC"
+        sql = f"SELECT body FROM plans WHERE {' AND '.join(conditions)} ORDER BY position DESC"
         parameters = [value for values in conditions.values() for value in values]
         return self._database.rows(f"{sql} LIMIT ?", [*parameters, wanted.limit or NO_LIMIT])
 
 
 def standing_of(plan: Plan) -> Standing:
-    if plan.is_running:
+    state = plan.state
+    if state.owner:
         return Standing.RUNNING
-    if plan.question:
+    if state.question:
         return Standing.WAITING
-    if plan.collected:
+    if state.collected:
         return Standing.COLLECTED
     if plan.is_terminal:
-        applied = plan.processing_state is ProcessingState.APPLIED
-        all_landed = applied and plan.landing and not plan.landing.partial
-        return Standing.FINISHED if all_landed or not plan.files else Standing.SHELVED
+        return Standing.SHELVED if _may_hold_only_copy(plan) else Standing.FINISHED
     return Standing.RUNNABLE if plan.is_runnable else Standing.STOPPED
 
 
+def _may_hold_only_copy(plan: Plan) -> bool:
+    if not (plan.revision and plan.revision.files):
+        return any(revision.files for revision in plan.revisions)
+    if not isinstance(plan.state, Applied) or plan.state.landed.partial:
+        return True
+    if plan.revision.discards is None:
+        return any(file.status != "added" for file in plan.revision.files)
+    return bool(plan.revision.discards)
+
+
 def _values(plan: Plan) -> list[Any]:
-    return [
-        plan.project.name,
-        plan.title,
-        plan.automation_profile,
-        plan.phase.value,
-        plan.processing_state.value,
-        plan.waiting_on and plan.waiting_on.value,
-        int(plan.paused),
-        plan.updated_at,
-        standing_of(plan).value,
-        plan.owner,
-        msgspec.json.encode(plan).decode(),
-    ]
+    body = msgspec.json.encode(plan).decode()
+    return [plan.updated_at, standing_of(plan).value, plan.state.owner, body]
 
 
 def _decode(body: str) -> Plan:

@@ -14,10 +14,13 @@ from cleveragents.store.migrations import migrate
 from cleveragents.store.owners import Owners
 from cleveragents.store.plans import PlanTable
 from cleveragents.store.queue import Queue
+from cleveragents.store.restore import adopt_after_restore
+from cleveragents.store.shown import ShownTable
 from cleveragents.store.sqlite import Sqlite
 
 if TYPE_CHECKING:
     from cleveragents.store.answers import AnswerTable
+    from cleveragents.store.postgres import Postgres
 
 SQLITE_FILE = "cleveragents.db"
 OWN_FILES = (".gitignore", f"{SQLITE_FILE}*", "machine-id", "owners-*.lock", "workspaces", "clones")
@@ -28,18 +31,21 @@ class Store:
         """Open the database, creating or migrating it as needed."""
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.owners = Owners(folder)
+            self.owners = Owners(folder, is_only_machine=not url)
             _keep_out_of_git(folder)
         except OSError as error:
             raise StorageError(
                 f"Cannot keep state in {folder}: {error.strerror}.",
                 hint="Make room there, or point CLEVERAGENTS_HOME at a folder that you can write.",
             ) from error
-        self.database: Database = _postgres(url) if url else Sqlite(folder / SQLITE_FILE)
+        postgres = _postgres(url) if url else None
+        self.database: Database = postgres or Sqlite(folder / SQLITE_FILE)
         migrate(self.database)
-        self.queue = Queue(self.database) if url else None
+        self.queue = Queue(postgres, postgres.conninfo) if postgres else None
         if self.queue:
             self.queue.install()
+        else:
+            adopt_after_restore(self.database, self.owners.machine)
         self.heartbeats = HeartbeatTable(self.database)
         self.plans = PlanTable(self.database)
         self.events = EventTable(self.database)
@@ -49,6 +55,7 @@ class Store:
         self.actions = ActionTable(self.database)
         self.projects = ProjectTable(self.database)
         self.trust = TrustTable(self.database)
+        self.shown = ShownTable(self.database)
 
     @cached_property
     def answers(self) -> "AnswerTable":
@@ -64,7 +71,7 @@ def _keep_out_of_git(folder: Path) -> None:
         ignore.write_text("".join(f"/{name}\n" for name in OWN_FILES))
 
 
-def _postgres(url: str) -> Database:
+def _postgres(url: str) -> "Postgres":
     if not url.startswith(("postgresql://", "postgres://")):
         raise UsageError(
             "CLEVERAGENTS_DATABASE_URL does not begin with postgresql:// or postgres://.",

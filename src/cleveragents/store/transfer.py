@@ -13,13 +13,14 @@ SEQUENCES = (
     "SELECT attname::text, pg_get_serial_sequence(?::text, attname) FROM pg_attribute "
     "WHERE attrelid = ?::text::regclass AND attnum > 0 AND NOT attisdropped"
 )
+NOT_COPIED = ("heartbeats", "last_machine")
 # Each row of these holds a file or an agent's memory, which can be large.
 BULKY = ("change_files", "attachments")
 
 
 def copy_tables(source: Database, target: Database) -> dict[str, int]:
     """Return the number of rows in each table. Call this in a transaction on both databases."""
-    tables = [name for (name,) in source.rows(TABLES) if name != "heartbeats"]
+    tables = [name for (name,) in source.rows(TABLES) if name not in NOT_COPIED]
     target.rows(f"LOCK TABLE {', '.join(tables)}")
     if used := [name for name in tables if target.rows(f"SELECT 1 FROM {name} LIMIT 1")]:
         raise UsageError(

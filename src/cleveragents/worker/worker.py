@@ -6,41 +6,35 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from cleveragents.domain.errors import CleverAgentsError, DisconnectedError, UsageError
+from cleveragents.domain.errors import CleverAgentsError, DisconnectedError
+from cleveragents.notifications.notifier import Notifier
+from cleveragents.presentation.logs import log
 from cleveragents.services.app import CleverAgents
+from cleveragents.services.lease import Watcher
 from cleveragents.services.ledger import LostPlanError
-from cleveragents.services.running.lease import Watcher
-from cleveragents.services.team.courier import Courier
-from cleveragents.services.team.logs import log
-from cleveragents.store.queue import ANYWHERE
-from cleveragents.worker.patrol import Patrol
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-WALKS_BEFORE_DEAD = 6
+SWEEPS_BEFORE_DEAD = 6
 TIDY_SECONDS = 600
 
 
 class Worker(Watcher):
     def __init__(self, app: CleverAgents, concurrency: int, dead_after_seconds: float) -> None:
-        if app.store.queue is None:
-            raise UsageError(
-                "Workers share a PostgreSQL database, and this installation is on SQLite.",
-                hint="Set CLEVERAGENTS_DATABASE_URL. On one machine, plans need no worker.",
-            )
-        self._app, self._patrol = app, Patrol(app, app.store.queue)
+        self._app = app
+        self._conninfo, self._queues = app.scheduler.worker_connection()
         self._concurrency, self._dead_after_seconds = concurrency, dead_after_seconds
         self._draining = threading.Event()
 
     def work(self) -> None:
         """Return once a signal has asked for it, and the phases in hand have ended."""
         app = self._app
-        courier = Courier(app.installation)
-        app.dispatch.heartbeat.start(self._dead_after_seconds, is_worker=True)
+        notifier = Notifier(app.installation)
+        app.scheduler.heartbeat.start(self._dead_after_seconds, is_worker=True)
         chores = [
-            self._every(self._dead_after_seconds / WALKS_BEFORE_DEAD, self._patrol.walk),
+            self._every(self._dead_after_seconds / SWEEPS_BEFORE_DEAD, self._sweep),
             self._every(TIDY_SECONDS, app.housekeeping.tidy),
         ]
-        with courier:
+        with notifier:
             asyncio.run(self._take_jobs())
         for chore in chores:
             chore.join()
@@ -50,21 +44,22 @@ class Worker(Watcher):
         return self._draining.is_set()
 
     async def _take_jobs(self) -> None:
-        from cleveragents.store.postgres import Postgres
         from cleveragents.worker.jobs import take_jobs
 
-        store, loop = self._app.store, asyncio.get_running_loop()
-        assert isinstance(store.database, Postgres)
-        queues = [ANYWHERE, store.owners.machine]
-        taking = loop.create_task(
-            take_jobs(store.database.conninfo, queues, self._concurrency, self._run_phase)
-        )
+        loop, replace_job = asyncio.get_running_loop(), self._app.scheduler.replace_job
+        settings = (self._conninfo, self._queues, self._concurrency, self._dead_after_seconds)
+        taking = loop.create_task(take_jobs(*settings, self._run_phase, replace_job))
         for each in STOP_SIGNALS:
             if signal.getsignal(each) != signal.SIG_IGN:
                 loop.add_signal_handler(each, self._drain, taking)
-        log.info(f"Working on {store.database.description}, {self._concurrency} at a time.")
+        database = self._app.installation.database_description
+        log.info(f"Working on {database}, {self._concurrency} at a time.")
         with suppress(asyncio.CancelledError):
             await taking
+
+    def _sweep(self) -> None:
+        self._app.recovery.sweep()
+        self._app.recovery.sweep_other_machines()
 
     def _drain(self, taking: asyncio.Task[None]) -> None:
         log.info("Finishing the phases in hand. A second signal leaves them to other workers.")

@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cleveragents.domain.change import Change, FileChange, Version, parents, path_text
-from cleveragents.workspace import files
+from cleveragents.domain.errors import Conflict
+from cleveragents.workspace import bulk, files
 from cleveragents.workspace.checkout import Checkout
 from cleveragents.workspace.git import Git, joined
-from cleveragents.workspace.merge import ClashError, conflict, merge
+from cleveragents.workspace.merge import ClashError, FileTree, conflict, merge
 
 GITLINK = b"160000"
 ATTRIBUTES = b".gitattributes"
 # For an index of our own, which must leave nothing in the repository and start no daemon.
 PLAIN = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false", "-c", "core.fsmonitor=false")
+FEW_PATHS = 200
 UPDATE_INDEX = ("update-index", "-z", "--index-info")
 
 
@@ -28,6 +30,12 @@ class Blob(NamedTuple):
 
 Blobs = dict[bytes, Blob | None]
 BlobChange = Mapping[bytes, tuple[Blob | None, Blob | None]]
+
+
+def of_version(checkout: Checkout, version: Version) -> Blob:
+    """The blob that holds exactly these bytes, whether or not git has it."""
+    object_id = bulk.object_id(version.content, checkout.object_format)
+    return Blob(version.git_mode, object_id.hex().encode())
 
 
 def entries(git: Git, near: Collection[bytes]) -> dict[bytes, Blob]:
@@ -41,6 +49,26 @@ def entries(git: Git, near: Collection[bytes]) -> dict[bytes, Blob]:
     spans += [(path + b"/", path + b"0") for path in near]  # "0" follows "/".
     found = (r.partition(b"\t") for start, end in spans for r in records[place(start) : place(end)])
     return {path: Blob(*header.split()[:2]) for header, _, path in found}
+
+
+def committed(git: Git, paths: Collection[bytes]) -> dict[bytes, Blob]:
+    """What HEAD holds at those paths."""
+    names = [b":(literal)" + path for path in paths] if len(paths) <= FEW_PATHS else []
+    listing = git.attempt("ls-tree", "-r", "-z", "HEAD", "--", *names)  # It fails before a commit.
+    found = (record.partition(b"\t") for record in listing.stdout.split(b"\0")[:-1])
+    return {path: Blob(*header.split()[::2]) for header, _, path in found if path in paths}
+
+
+def checked_out(checkout: Checkout, blobs: Mapping[bytes, Blob]) -> files.Versions:
+    """The files that git would make of these blobs in the checkout: line ends, filters and LFS."""
+    if not (wanted := {path: blob for path, blob in blobs.items() if blob.mode != GITLINK}):
+        return {}
+    with tempfile.TemporaryDirectory() as scratch:
+        git = checkout.git.using(GIT_INDEX_FILE=f"{scratch}/index")
+        git(*PLAIN, *UPDATE_INDEX, stdin=index_info(checkout, wanted))
+        git(*PLAIN, "checkout-index", "--all", f"--prefix={scratch}/tree/")
+        tree = FileTree(os.fsencode(f"{scratch}/tree"))
+        return {path: tree.read(path) for path in wanted}
 
 
 def difference(git: Git, *commits: str) -> BlobChange:
@@ -68,7 +96,7 @@ def index_info(checkout: Checkout, blobs: Mapping[bytes, Blob | None]) -> bytes:
     return joined(b"%s %s\t%s" % (*(blob or nothing), path) for path, blob in ordered)
 
 
-def merged(git: Git, change: BlobChange) -> tuple[Blobs, list[str]]:
+def merged(git: Git, change: BlobChange) -> tuple[Blobs, list[Conflict]]:
     """The entries that bring the change into git's index, and the paths that clash."""
     onto = entries(git, change)
     deleted = {path for path, (_, after) in change.items() if after is None}
@@ -88,7 +116,7 @@ def merged(git: Git, change: BlobChange) -> tuple[Blobs, list[str]]:
             if after not in (before, now):
                 result[path] = after if now == before else _merge_blob(git, before, now, after)
         except ClashError as clash:
-            clashes.append(f"{path_text(path)} ({clash})")
+            clashes.append(Conflict(path_text(path), str(clash)))
     return result, clashes
 
 
@@ -111,7 +139,7 @@ def cleaned(checkout: Checkout, index: dict[bytes, Blob], versions: files.Versio
         git(*PLAIN, "update-index", "--add", "--replace", "-z", "--stdin", stdin=present)
         blobs = entries(git, versions)
     if refused := [path for path in versions if versions[path] and path not in blobs]:
-        raise conflict([f"{path_text(path)} (git refuses this name)" for path in refused])
+        raise conflict([Conflict(path_text(path), "git refuses this name") for path in refused])
     return {path: blobs[path] if version else None for path, version in versions.items()}
 
 

@@ -2,11 +2,14 @@
 
 import fcntl
 import os
+import re
 import time
-from contextlib import AbstractContextManager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
 
+from cleveragents.domain.change import is_within
 from cleveragents.domain.errors import GitError, PlanError, UsageError
 from cleveragents.workspace import files
 from cleveragents.workspace.git import Argument, Git
@@ -15,10 +18,12 @@ OPERATIONS = {
     "MERGE_HEAD": "merge",
     "rebase-merge": "rebase",
     "rebase-apply": "rebase",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
 }
+# These are refs, which are files only in git's older way of storing them.
+OPERATION_REFS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+DETACHED = "a detached HEAD"
 INDEX_PATIENCE_SECONDS = 1.0
+HOOK_PATIENCE_SECONDS = 3.0
 
 
 class Checkout:
@@ -50,7 +55,30 @@ class Checkout:
 
     def head(self) -> str | None:
         """The current commit, or None before the first."""
-        return self.git.line("rev-parse", "-q", "--verify", "HEAD^{commit}", ok=(0, 1)) or None
+        return self.tip("HEAD^{commit}")
+
+    def current_branch(self) -> str:
+        """The name of the current branch, or DETACHED."""
+        return self.git.line("branch", "--show-current") or DETACHED
+
+    def branch_in_the_way(self, name: str) -> str | None:
+        """A branch that keeps one of that name from being made. Names nest as folders do."""
+        top = f"refs/heads/{name.partition('/')[0]}"
+        names = self.git.line("for-each-ref", "--format=%(refname:lstrip=2)", top).split()
+        return next((old for old in names if is_within(old, name) or is_within(name, old)), None)
+
+    def tip(self, ref: str) -> str | None:
+        return self.git.line("rev-parse", "-q", "--verify", ref, ok=(0, 1)) or None
+
+    @cached_property
+    def settings(self) -> dict[bytes, bytes]:
+        records = (each.partition(b"\n") for each in self.git.records("config", "-z", "--list"))
+        return {name: value if has_value else b"true" for name, has_value, value in records}
+
+    @property
+    def has_filters(self) -> bool:
+        """Whether git has a content filter other than LFS."""
+        return any(re.match(rb"filter\.(?!lfs\.)", name) for name in self.settings)
 
     def git_in(self, tree: Path) -> Git:
         """This repository, with other files for a working tree."""
@@ -59,11 +87,12 @@ class Checkout:
     def require_no_operation(self) -> None:
         """A commit of ours would become part of a merge or rebase that is under way."""
         names = [name for marker, name in OPERATIONS.items() if (self.git_dir / marker).exists()]
+        names += [name for ref, name in OPERATION_REFS.items() if self.tip(ref)]
         if names or self.git("ls-files", "--unmerged"):
             name = names[0] if names else "merge"
             raise PlanError(
                 f"The checkout is in the middle of a {name}, so it cannot take a commit.",
-                hint=f"Finish the {name} first. Apply can also go `--to files` or `--to branch`.",
+                hint=f"Finish the {name} first. Or apply to the files, or to a new branch.",
             )
 
     def require_identity(self) -> None:
@@ -88,17 +117,35 @@ class Checkout:
     def alter(self, *arguments: Argument, stdin: bytes = b"") -> None:
         """Change a ref or the index. Git finishes even if we are killed, so it leaves no lock."""
         arguments = ("-c", "core.fsmonitor=false", *arguments)
-        with self.altering() as lock:
-            code, said = self.git.aside(*arguments, stdin=stdin, holding=lock)
-            fcntl.flock(lock, fcntl.LOCK_UN)  # A hook's background job may have inherited it.
+        code, said = self.run_to_its_end(self.git, *arguments, stdin=stdin)
         if code != 0:
             raise self.git.failure(arguments, said)
 
-    def altering(self) -> AbstractContextManager[int]:
-        """Held while `alter`'s git runs, even by one that has outlived its caller."""
-        return files.locked(self.common_dir / "objects")
+    def run_to_its_end(
+        self,
+        git: Git,
+        *arguments: Argument,
+        stdin: bytes = b"",
+        on_output: Callable[[str], None] = lambda text: None,
+    ) -> tuple[int, str]:
+        """Run a git command, or a hook, that must not be cut short. Recovery waits for it."""
+        with files.locked(self.common_dir / "objects") as lock:
+            return git.run_to_its_end(*arguments, stdin=stdin, holding=lock, on_output=on_output)
 
-    def landing_turn(self) -> AbstractContextManager[object]:
+    def await_git(self) -> None:
+        """Wait a while for what `run_to_its_end` started in a process that has since died."""
+        deadline = time.monotonic() + HOOK_PATIENCE_SECONDS
+        while True:
+            with (
+                suppress(BlockingIOError),
+                files.locked(self.common_dir / "objects", fcntl.LOCK_EX | fcntl.LOCK_NB),
+            ):
+                return
+            if time.monotonic() > deadline:
+                raise GitError("A git hook that it started is still running.")
+            time.sleep(0.02)
+
+    def operation_turn(self) -> AbstractContextManager[object]:
         """Held for a whole Apply or Revert, checks included."""
         return files.locked(self.git_dir)
 

@@ -7,17 +7,17 @@ person has staged or edited, even in the same file, stays out of the commit.
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cleveragents.domain.change import Change, FileChange, Version
-from cleveragents.domain.errors import GitError
+from cleveragents.domain.errors import ConflictError, GitError
 from cleveragents.workspace import blobs, files
 from cleveragents.workspace.blobs import GITLINK, PLAIN, UPDATE_INDEX, BlobChange
 from cleveragents.workspace.checkout import Checkout
 from cleveragents.workspace.git import Git, joined
-from cleveragents.workspace.merge import Ground, conflict
+from cleveragents.workspace.merge import FileTree, conflict
 
 # How `ls-files -v` shows the entries that these options marked.
 MARKS = {"--skip-worktree": (b"S", b"s"), "--assume-unchanged": (b"h", b"s")}
@@ -26,8 +26,11 @@ MARKS = {"--skip-worktree": (b"S", b"s"), "--assume-unchanged": (b"h", b"s")}
 class Draft:
     """A commit in the making, on top of HEAD. Nothing refers to it until the caller says so."""
 
-    def __init__(self, checkout: Checkout, scratch: Path, message: str) -> None:
+    def __init__(
+        self, checkout: Checkout, scratch: Path, message: str, on_output: Callable[[str], None]
+    ) -> None:
         checkout.require_identity()
+        self._on_output = on_output
         self._checkout, self._scratch, self.parent = checkout, scratch, checkout.head()
         self._message = scratch / "message"
         self._message.write_text(message, encoding="utf-8")
@@ -71,28 +74,28 @@ class Draft:
         paths += git.records("ls-files", "-z", "--others", "--exclude-standard")
         hidden = {path for marked in _marked(git).values() for path in marked}
         paths += [path for path in hidden if files.status(self._checkout.path + b"/" + path)]
-        return self._smudged(path for path in paths if not path.endswith(b"/"))
+        return self._checked_out(path for path in paths if not path.endswith(b"/"))
 
     def run_hooks(self, written: Change) -> Change:
         """Run the hooks on the files that were `written`, and return those as the hooks left them.
 
-        A hook that stages a file stages the person's edits with it. So only its own rewriting of
-        the written files joins the commit.
+        A pre-commit hook that rewrites them and fails, as formatters do, gets one more try.
         """
         ours = self._tree()
-        self._hook("pre-commit")
-        if staged := blobs.difference(self._git, ours, self._tree()):
-            on_disk = {file.path: file.after for file in written if file.path in staged}
-            rewritten = self._smudged(on_disk)
+        try:
+            written = self._pre_commit(written)
+        except GitError as refusal:
+            tree = FileTree(self._checkout.path)
+            rewritten = [FileChange(f.path, f.after, tree.read(f.path)) for f in written]
+            if not (edits := [file for file in rewritten if file.before != file.after]):
+                raise
             self._start_from(ours)
-            cleaned = blobs.cleaned(self._checkout, blobs.bearing_on(self._git, on_disk), on_disk)
-            edits = {path: (blob, staged[path][1]) for path, blob in cleaned.items()}
-            edits = {path: sides for path, sides in edits.items() if sides[0] != sides[1]}
-            self._merge(edits, "what your pre-commit hook staged")
-            written = [
-                _ending_as(file, rewritten[file.path]) if file.path in edits else file
-                for file in written
-            ]
+            try:
+                self.add(edits)
+            except ConflictError:
+                raise refusal from None
+            pairs = zip(written, rewritten, strict=True)
+            written = self._pre_commit([FileChange(a.path, a.before, b.after) for a, b in pairs])
         self._hook("prepare-commit-msg", str(self._message), "message")
         self._hook("commit-msg", str(self._message))
         if not self._message.read_bytes().strip():
@@ -103,6 +106,27 @@ class Draft:
         signed = self._git.line("config", "--bool", "commit.gpgSign", ok=(0, 1)) == "true"
         options = [*(["-p", self.parent] if self.parent else []), *(["-S"] if signed else [])]
         return self._git.line("commit-tree", *options, "-F", self._message, self._tree())
+
+    def _pre_commit(self, written: Change) -> Change:
+        """A hook that stages a file stages the person's edits with it.
+
+        So only its own rewriting of the written files joins the commit.
+        """
+        ours = self._tree()
+        self._hook("pre-commit")
+        if not (staged := blobs.difference(self._git, ours, self._tree())):
+            return written
+        on_disk = {file.path: file.after for file in written if file.path in staged}
+        rewritten = self._checked_out(on_disk)
+        self._start_from(ours)
+        cleaned = blobs.cleaned(self._checkout, blobs.bearing_on(self._git, on_disk), on_disk)
+        edits = {path: (blob, staged[path][1]) for path, blob in cleaned.items()}
+        edits = {path: sides for path, sides in edits.items() if sides[0] != sides[1]}
+        self._merge(edits, "what your pre-commit hook staged")
+        return [
+            _ending_as(file, rewritten[file.path]) if file.path in edits else file
+            for file in written
+        ]
 
     def _start_from(self, tree: str | None) -> None:
         self._git(*PLAIN, "read-tree", *(("--reset", "-i", tree) if tree else ("--empty",)))
@@ -119,7 +143,7 @@ class Draft:
             raise conflict(clashes, where)
         self._git(*PLAIN, *UPDATE_INDEX, stdin=blobs.index_info(self._checkout, merged))
 
-    def _smudged(self, paths: Iterable[bytes]) -> files.Versions:
+    def _checked_out(self, paths: Iterable[bytes]) -> files.Versions:
         """Those paths of the commit, as git would check them out."""
         wanted = set(paths)
         staged = blobs.entries(self._git, wanted)
@@ -127,23 +151,25 @@ class Draft:
         with tempfile.TemporaryDirectory() as folder:
             options = ("-z", "--stdin", "--ignore-skip-worktree-bits", f"--prefix={folder}/")
             self._git(*PLAIN, "checkout-index", *options, stdin=joined(present))
-            ground = Ground(os.fsencode(folder))
-            return {path: ground.read(path) for path in sorted(wanted)}
+            tree = FileTree(os.fsencode(folder))
+            return {path: tree.read(path) for path in sorted(wanted)}
 
     def _hook(self, name: str, *arguments: str) -> None:
         git = self._git.using(GIT_EDITOR=":")
-        code, said = git.aside("hook", "run", "--ignore-missing", name, "--", *arguments)
+        run = ("hook", "run", "--ignore-missing", name, "--", *arguments)
+        code, said = self._checkout.run_to_its_end(git, *run, on_output=self._on_output)
         if code != 0:
             raise GitError(
                 f"Your {name} hook refused the commit.\n{said}".strip(),
-                hint="Fix what it reports, or use `--to files` and commit by hand.",
+                hint="Fix what it reports, or apply to the files and commit by hand.",
             )
 
 
 @contextmanager
-def drafting(checkout: Checkout, message: str) -> Iterator[Draft]:
+def drafting(checkout: Checkout, message: str, on_output: Callable[[str], None]) -> Iterator[Draft]:
+    """`on_output` gets what hooks print."""
     with tempfile.TemporaryDirectory(prefix="cleveragents-") as scratch:
-        yield Draft(checkout, Path(scratch), message)
+        yield Draft(checkout, Path(scratch), message, on_output)
 
 
 def advance_head(checkout: Checkout, commit: str, parent: str | None) -> None:
@@ -156,7 +182,7 @@ def advance_head(checkout: Checkout, commit: str, parent: str | None) -> None:
     except GitError:
         checkout.alter("update-ref", *(("HEAD", parent) if parent else ("-d", "HEAD")), commit)
         raise
-    checkout.git.aside("hook", "run", "--ignore-missing", "post-commit")
+    checkout.run_to_its_end(checkout.git, "hook", "run", "--ignore-missing", "post-commit")
 
 
 def catch_up_index(checkout: Checkout, commit: str) -> None:
@@ -174,6 +200,15 @@ def catch_up_index(checkout: Checkout, commit: str) -> None:
             if paths := [path for path in marked if merged.get(path)]:
                 checkout.alter("update-index", option, "-z", "--stdin", stdin=joined(paths))
         checkout.alter("update-index", "-q", "--ignore-submodules", "--refresh")
+
+
+def paths_committed_since(checkout: Checkout, commit: str | None) -> set[bytes]:
+    """The paths in which HEAD differs from an earlier HEAD, which is None before any commit."""
+    if not (head := checkout.head()) or head == commit:
+        return set()
+    if commit and exists(checkout, commit):
+        return set(blobs.difference(checkout.git, commit, head))
+    return set(checkout.git.records("ls-tree", "-r", "-z", "--name-only", head))
 
 
 def contains(checkout: Checkout, ref: str, commit: str) -> bool:

@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import stat
+import subprocess
 from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -81,7 +82,7 @@ def overwrite(root: bytes, versions: Versions) -> None:
 
 
 def remove(path: bytes | Path) -> None:
-    """Remove a file, link or folder of a private tree, even one that was made read-only."""
+    """Remove a file, link or folder of a private tree, however deep or read-only it was made."""
     path = os.fsencode(path)
     if (found := status(path)) is None:
         return
@@ -90,9 +91,12 @@ def remove(path: bytes | Path) -> None:
         return
     try:
         shutil.rmtree(path)
-    except PermissionError:
-        scan(path, enter_git=True)
-        shutil.rmtree(path)
+    except (OSError, RecursionError):
+        subprocess.run(
+            ["/bin/sh", "-c", 'chmod -R u+rwx "$0"; rm -rf "$0"', path], capture_output=True
+        )
+        if status(path):
+            raise
 
 
 def scan(

@@ -1,14 +1,15 @@
 """The one way in which we run git: a clean environment, bytes in and out, exit codes checked."""
 
 import os
+import signal
 import socket
 import subprocess
 import tempfile
-from collections.abc import Container, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Container, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from cleveragents.domain.errors import GitError
+from cleveragents.domain.errors import GitError, Terminated
 
 # Git variables that say who the person is and how they connect. The rest redirect git, and go.
 KEPT = (
@@ -26,7 +27,10 @@ NO_CONFIG = {
 }
 QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 SAID_BYTES = 2000
-PATIENCE_SECONDS = 10
+KEPT_OUTPUT_BYTES = 64_000
+CLEAN_UP_SECONDS = 30
+# The shell's input is the lock. Git gets another, so no background job of a hook inherits the lock.
+HOLD_LOCK = '(exec git "$@" <"$0"); exit $?'
 
 Argument = str | bytes | Path
 
@@ -75,32 +79,36 @@ class Git:
         except FileNotFoundError as error:
             raise GitError("git is not installed.", hint="Install git 2.39 or later.") from error
 
-    def aside(
-        self, *arguments: Argument, stdin: bytes = b"", holding: int | None = None
+    def run_to_its_end(
+        self, *arguments: Argument, stdin: bytes, holding: int, on_output: Callable[[str], None]
     ) -> tuple[int, str]:
-        """The exit code and last words of a command that, or whose child, may outlive us.
+        """The exit code and last words of a command that no signal of ours cuts short.
 
-        It prints to no pipe of ours and is never killed. Given the descriptor of a lock, it runs
-        out of reach of our signals too, and is `holding` that lock until it ends.
+        A hook may have set the person's edits aside, and must get to put them back. So the command
+        has a session of its own, prints to no pipe of ours, and is `holding` a lock until it ends.
         """
-        with (
-            tempfile.TemporaryFile() as given,
-            tempfile.TemporaryFile() as said,
-            _patience() as busy,
-        ):
+        with tempfile.NamedTemporaryFile() as given, tempfile.TemporaryFile() as said:
             given.write(stdin)
-            given.seek(0)
-            code = subprocess.Popen(
-                ["git", "-C", self.folder, *arguments],
-                stdin=given,
-                stdout=said,
-                stderr=said,
-                env=environment() | QUIET | self._extra,
-                pass_fds=(busy,) if holding is None else (busy, holding),
-                start_new_session=holding is not None,
-            ).wait()
-            said.seek(max(0, said.tell() - SAID_BYTES))
-            return code, _text(said.read(SAID_BYTES))
+            given.flush()
+            ours, theirs = socket.socketpair()
+            with ours:
+                with theirs:
+                    process = subprocess.Popen(
+                        ["/bin/sh", "-c", HOLD_LOCK, given.name, "-C", self.folder, *arguments],
+                        stdin=holding,
+                        stdout=said,
+                        stderr=said,
+                        env=environment() | QUIET | self._extra,
+                        pass_fds=[theirs.fileno()],
+                        start_new_session=True,
+                    )
+                try:
+                    _wait_through_signals(process, ours)
+                finally:
+                    said.seek(max(0, said.tell() - KEPT_OUTPUT_BYTES))
+                    output = said.read(KEPT_OUTPUT_BYTES)
+                    on_output(output.decode(errors="replace"))
+            return process.returncode, _text(output[-SAID_BYTES:])
 
     def failure(self, arguments: Iterable[Argument], said: str) -> GitError:
         verb = next(word for word in map(str, arguments) if word[0] != "-" and "=" not in word)
@@ -116,22 +124,27 @@ class Git:
         return self(*arguments, stdin=stdin, ok=ok).split(b"\0")[:-1]
 
 
-@contextmanager
-def _patience() -> Iterator[int]:
-    """A descriptor for children to inherit. After Ctrl-C, wait a while for the last of them to end.
+def _wait_through_signals(process: subprocess.Popen[bytes], children: socket.socket) -> None:
+    """Wait for the process, and only then raise an interruption that came meanwhile.
 
-    Git dies at once, while its hook may be putting back the work that it had set aside.
+    Ctrl-C is passed on, as is any second signal. Git then dies at once while its hook cleans up, so
+    this also waits for the last process that has the other end of `children`.
     """
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
+    interruptions: list[KeyboardInterrupt] = []
+    while process.returncode is None:
         try:
-            yield theirs.fileno()
-        except KeyboardInterrupt:
-            theirs.close()
-            ours.settimeout(PATIENCE_SECONDS)
+            process.wait()
+        except KeyboardInterrupt as interruption:
+            if interruptions or not isinstance(interruption, Terminated):
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGINT)
+            interruptions.append(interruption)
+    if interruptions:
+        if process.returncode != 0:
+            children.settimeout(CLEAN_UP_SECONDS)
             with suppress(TimeoutError):
-                ours.recv(1)
-            raise
+                children.recv(1)
+        raise interruptions[0]
 
 
 def _text(said: bytes) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -104,6 +105,16 @@ class Listing:
         added = {prefix + path for path in new} & self.signatures.keys()
         self.provided |= added
         return added
+
+
+def by_repository(nested: Sequence[bytes], paths: Iterable[bytes]) -> dict[bytes, list[bytes]]:
+    """The paths from the top of their own repository, under that top: empty, or ending in `/`."""
+    tops = [folder + b"/" for folder in reversed(nested)]
+    grouped: dict[bytes, list[bytes]] = {}
+    for path in paths:
+        top = next(filter(path.startswith, tops), b"")
+        grouped.setdefault(top, []).append(path[len(top) :])
+    return grouped
 
 
 def _is_dependency(git: Git, entry: bytes) -> bool:

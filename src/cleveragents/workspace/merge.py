@@ -4,10 +4,11 @@ import os
 import stat
 import tempfile
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 
 from cleveragents.domain.change import Change, FileChange, Version, parents, path_text
-from cleveragents.domain.errors import ConflictError, listed
+from cleveragents.domain.errors import Conflict, ConflictError, listed
 from cleveragents.workspace import files
 from cleveragents.workspace.git import NO_CONFIG, Git
 
@@ -18,21 +19,21 @@ class ClashError(Exception):
 
 def merge_into(root: bytes, change: Change) -> Change:
     """What to write under `root`: each path as it is now, and as it should become."""
-    ground = Ground(root)
+    tree = FileTree(root)
     deleted = {file.path for file in change if file.after is None}
     folded = {_folded(path): path for path in deleted}
     merged, clashes = [], []
     for file in change:
         try:
-            now = ground.read(file.path)
+            now = tree.read(file.path)
             twin = folded.get(_folded(file.path)) if now and not file.before else None
-            if twin and ground.is_same_file(file.path, twin):
+            if twin and tree.is_same_file(file.path, twin):
                 raise ClashError(f"on this disk, another name for {path_text(twin)}")
             result = merge(file.before, now, file.after)
-            if result and not now and (obstacle := ground.obstacle(file.path, deleted)):
+            if result and not now and (obstacle := tree.obstacle(file.path, deleted)):
                 raise ClashError(f"{path_text(obstacle)} is in the way")
         except ClashError as clash:
-            clashes.append(f"{path_text(file.path)} ({clash})")
+            clashes.append(Conflict(path_text(file.path), str(clash)))
         else:
             if result != now:
                 merged.append(FileChange(file.path, now, result))
@@ -42,10 +43,10 @@ def merge_into(root: bytes, change: Change) -> Change:
 
 
 def conflict(
-    clashes: list[str], where: str = "your files", hint: str | None = None
+    clashes: list[Conflict], where: str = "your files", hint: str | None = None
 ) -> ConflictError:
-    message = f"The change conflicts with {where}: {listed(clashes, most=20)}."
-    return ConflictError(message, hint=hint)
+    named = listed((f"{path} ({reason})" for path, reason in clashes), most=20)
+    return ConflictError(f"The change conflicts with {where}: {named}.", clashes, hint=hint)
 
 
 def merge(base: Version | None, ours: Version | None, theirs: Version | None) -> Version | None:
@@ -117,7 +118,7 @@ def _folded(path: bytes) -> str:
     return unicodedata.normalize("NFD", os.fsdecode(path)).casefold()
 
 
-class Ground:
+class FileTree:
     """The files under a root, where a path that leads through a link or a file does not exist."""
 
     def __init__(self, root: bytes) -> None:
@@ -125,10 +126,10 @@ class Ground:
         self._modes: dict[bytes, int] = {}
 
     def read(self, path: bytes) -> Version | None:
-        return files.read(self._root + path) if self._is_reachable(path) else None
+        return files.read(self._root + path) if self.is_reachable(path) else None
 
     def is_folder(self, path: bytes) -> bool:
-        return self._is_reachable(path + b"/")
+        return self.is_reachable(path + b"/")
 
     def is_same_file(self, one: bytes, other: bytes) -> bool:
         found = files.status(self._root + other)
@@ -152,16 +153,17 @@ class Ground:
             if self.is_folder(folder)
         }
 
-    def _is_reachable(self, path: bytes) -> bool:
+    def is_reachable(self, path: bytes) -> bool:
         return all(stat.S_ISDIR(self._mode(folder)) for folder in parents(path))
 
-    def _files_under(self, folder: bytes) -> list[bytes]:
-        paths = [folder + b"/" + name for name in os.listdir(self._root + folder)]
-        return [
-            file
-            for path in paths
-            for file in (self._files_under(path) if stat.S_ISDIR(self._mode(path)) else [path])
-        ]
+    def _files_under(self, folder: bytes) -> Iterator[bytes]:
+        folders = [folder]
+        for each in folders:
+            for path in (each + b"/" + name for name in os.listdir(self._root + each)):
+                if stat.S_ISDIR(self._mode(path)):
+                    folders.append(path)
+                else:
+                    yield path
 
     def _mode(self, path: bytes) -> int:
         if path not in self._modes:

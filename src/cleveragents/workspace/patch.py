@@ -22,20 +22,33 @@ def patch(change: Change, *, binary: bool = True, object_format: str = "sha1") -
 
 
 def summarize(change: Change) -> tuple[FileSummary, ...]:
-    numbered = [FileChange(b"%d" % n, file.before, file.after) for n, file in enumerate(change)]
-    _, *parts = NUMBERED_FILE.split(_diff(numbered, "--no-renames"))
-    texts = [b""] * len(change)
-    for number, text in zip(parts[::2], parts[1::2], strict=True):
-        start = text.find(b"\n@@ ")
-        texts[int(number)] += text[start:] if start != -1 else b""
-    return tuple(map(_summary, change, texts))
+    return tuple(map(_summary, change, _hunk_texts(change)))
 
 
 def hunks(file: FileChange) -> list[Hunk]:
     """The separately choosable parts of a modified text file. Any other file has none."""
     if not file.before or not file.after or file.before.is_link or file.after.is_link:
         return []
-    text = _diff([file])
+    return _parse(_diff([file]))
+
+
+def bare_hunks(change: Change) -> list[list[Hunk]]:
+    """The runs of changed lines in each file, with no context."""
+    return [_parse(text) for text in _hunk_texts(change, "--unified=0")]
+
+
+def _hunk_texts(change: Change, *options: str) -> list[bytes]:
+    """Each file's patch without its header."""
+    numbered = [FileChange(b"%d" % n, file.before, file.after) for n, file in enumerate(change)]
+    _, *parts = NUMBERED_FILE.split(_diff(numbered, "--no-renames", *options))
+    texts = [b""] * len(change)
+    for number, text in zip(parts[::2], parts[1::2], strict=True):
+        start = text.find(b"\n@@ ")
+        texts[int(number)] += text[start:] if start != -1 else b""
+    return texts
+
+
+def _parse(text: bytes) -> list[Hunk]:
     headers = list(HUNK_HEADER.finditer(text))
     ends = [header.start() for header in headers[1:]] + [len(text)]
     return [

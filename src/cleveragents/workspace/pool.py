@@ -3,9 +3,10 @@
 import fcntl
 import hashlib
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from enum import IntEnum
 from pathlib import Path
 
@@ -37,10 +38,12 @@ class Pool:
         """A workspace that nobody needs. The caller refreshes it."""
         project = self._project(checkout)
         self._folder.mkdir(mode=0o700, exist_ok=True)
+        if project.is_file():
+            project.unlink(missing_ok=True)
         project.mkdir(exist_ok=True)
         with ExitStack() as held:
             folder = self._reusable(project, held) or self._new(project, held)
-            (folder / "claim").write_text(claim)
+            _mark(folder, "claim", claim)
             with _at_work(folder):
                 yield Workspace(folder, checkout)
 
@@ -58,7 +61,7 @@ class Pool:
         yield None
 
     def rename_claim(self, workspace: Workspace, claim: str) -> None:
-        (workspace.folder / "claim").write_text(claim)
+        _mark(workspace.folder, "claim", claim)
 
     def trim(self, keep: int = MOST_IDLE) -> int:
         """Delete idle workspaces, but for the `keep` used most lately. Return how many went."""
@@ -66,7 +69,7 @@ class Pool:
         removed = 0
         for rank, folder in enumerate(sorted(every, key=_last_used, reverse=True)):
             if rank >= keep or _last_used(folder) < time.time() - IDLE_SECONDS:
-                with ExitStack() as held:
+                with ExitStack() as held, suppress(OSError):  # One wreck must not keep the rest.
                     if self._lock_if(folder, Need.NONE, held):
                         files.remove(folder / "snapshot")
                         files.remove(folder)
@@ -96,7 +99,7 @@ class Pool:
         with ExitStack() as trying:
             try:
                 trying.enter_context(files.locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB))
-            except (BlockingIOError, FileNotFoundError):
+            except OSError:
                 return False
             if not folder.exists() or self._need_of(folder) > at_most:
                 return False
@@ -111,18 +114,27 @@ class Pool:
 @contextmanager
 def _at_work(folder: Path) -> Iterator[None]:
     """A process that is killed leaves this mark, since it has had no chance to store its work."""
-    (folder / "at-work").touch()
+    _mark(folder, "at-work")
     yield
     (folder / "at-work").unlink()
 
 
+def _mark(folder: Path, name: str, text: str = "") -> None:
+    if (mark := folder / name).is_dir():
+        files.remove(mark)
+    mark.write_text(text)
+
+
 def _children(folder: Path) -> list[Path]:
-    return list(folder.iterdir()) if folder.is_dir() else []
+    """The folders in it. Anything else is not ours."""
+    inside = folder.iterdir() if folder.is_dir() else ()
+    return [path for path in inside if files.is_folder(os.fsencode(path))]
 
 
 def _claim(folder: Path) -> str:
+    """A claim that cannot be read is nobody's."""
     found = files.read(os.fsencode(folder / "claim"))
-    return found.content.decode() if found else ""
+    return found.content.decode() if found and re.fullmatch(rb"[\w:]+", found.content) else ""
 
 
 def _last_used(folder: Path) -> float:

@@ -53,7 +53,8 @@ def find_branch(address: str, branch: str | None) -> str:
         return default[1]
     raise UsageError(
         f"{address} has no {f'branch {branch}' if branch else 'default branch'}.",
-        hint="Push the branch first, or name another with --branch.",
+        hint="Push the branch first, or name another.",
+        terminal_hint="Push the branch first, or name another with --branch.",
     )
 
 

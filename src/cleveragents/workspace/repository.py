@@ -1,6 +1,7 @@
 """The workspace's own git repository: the project's history to read, and nothing of it to harm."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -9,9 +10,9 @@ from cleveragents.workspace.checkout import Checkout
 
 # The settings that decide what `git status` says and whose name is on a commit.
 CARRIED = (
-    r"^(core\.(autocrlf|eol|filemode|symlinks|ignorecase|sparsecheckout.*)|user\.(name|email))$"
+    r"core\.(autocrlf|eol|filemode|symlinks|ignorecase|sparsecheckout.*)|user\.(name|email)"
+    r"|filter\.lfs\.process"
 )
-LFS = "filter.lfs.process"
 REFS = ("refs/heads", "refs/tags", "refs/remotes")
 
 
@@ -62,11 +63,11 @@ def _config(checkout: Checkout) -> bytes:
     if checkout.object_format != "sha1":
         settings.append((b"core.repositoryformatversion", b"1"))
         settings.append((b"extensions.objectformat", checkout.object_format.encode()))
-    for record in checkout.git.records(
-        "config", "-z", "--get-regexp", f"{CARRIED}|^{LFS}$", ok=(0, 1)
-    ):
-        name, has_value, value = record.partition(b"\n")
-        settings.append((name, value if has_value else b"true"))
+    settings += [
+        (name, value)
+        for name, value in checkout.settings.items()
+        if re.fullmatch(CARRIED, os.fsdecode(name))
+    ]
     return b"".join(_setting(name, value) for name, value in settings)
 
 

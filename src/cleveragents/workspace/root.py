@@ -19,5 +19,6 @@ def require_root(folder: Path) -> Path:
         return root
     raise UsageError(
         f"{folder} is not in a git repository.",
-        hint="Change to one, name one with --project, or run `git init`.",
+        hint="Name a folder in one, or run `git init` there.",
+        terminal_hint="Change to one, name one with --project, or run `git init`.",
     )

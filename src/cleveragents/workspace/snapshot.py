@@ -95,7 +95,8 @@ class Copier:
         if blob.returncode != 0:
             raise StorageError(
                 f"Git has pruned the version of {path_text(path)} that the plan began with.",
-                hint="Retry the plan with `--fresh`.",
+                hint="Retry the plan from a fresh start.",
+                terminal_hint="Retry the plan with `--fresh`.",
             )
         return Version(mode, blob.stdout)
 
@@ -133,6 +134,6 @@ class Copier:
         shutil.copyfile(copy, kept, follow_symlinks=False)
 
     def _drop_unused_originals(self, entries: dict[bytes, Entry]) -> None:
-        if kept := {bytes.fromhex(name) for name in os.listdir(self._originals)}:
-            for object_id in kept.difference(entry[3] for entry in entries.values()):
-                (self._originals / object_id.hex()).unlink()
+        if kept := set(os.listdir(self._originals)):
+            for name in kept.difference(entry[3].hex() for entry in entries.values()):
+                files.remove(self._originals / name)

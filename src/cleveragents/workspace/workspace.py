@@ -17,11 +17,11 @@ import msgspec
 
 from cleveragents.domain.change import Change, FileChange, Version, parents, path_text
 from cleveragents.domain.errors import LimitError, listed
-from cleveragents.workspace import bulk, files
+from cleveragents.workspace import bulk, files, filters
 from cleveragents.workspace.checkout import Checkout
 from cleveragents.workspace.git import ignored
-from cleveragents.workspace.listing import DEPENDENCY_NAMES
-from cleveragents.workspace.merge import Ground
+from cleveragents.workspace.listing import DEPENDENCY_NAMES, by_repository
+from cleveragents.workspace.merge import FileTree
 from cleveragents.workspace.repository import create_repository
 from cleveragents.workspace.snapshot import Copier, Snapshot
 
@@ -56,7 +56,7 @@ class Workspace:
     def snapshot(self) -> Snapshot:
         try:
             return msgspec.msgpack.decode((self.folder / "snapshot").read_bytes(), type=Snapshot)
-        except (FileNotFoundError, msgspec.DecodeError):
+        except (OSError, msgspec.DecodeError):
             return Snapshot()  # With nothing to go by, a refresh copies every file.
 
     def exists(self) -> bool:
@@ -64,13 +64,17 @@ class Workspace:
 
     def refresh(self, state_folder: Path) -> None:
         """Make this a copy of the checkout as it is now, with nothing left of its last use."""
-        files.remove(self.scratch)
-        files.remove(self.layers)
-        for folder in (self.tree, self.scratch, self.folder / "originals"):
-            folder.mkdir(exist_ok=True)
         with self.checkout.reading():
-            self.snapshot = self._copier.refresh(self.snapshot, state_folder)
+            try:
+                self._copy_checkout(state_folder)
+            except (OSError, RecursionError):  # Its last use may have left it in any state at all.
+                for name in ("snapshot", "snapshot.new", "tree", "originals"):
+                    files.remove(self.folder / name)
+                self.snapshot = Snapshot()
+                self._copy_checkout(state_folder)
             borrowed = create_repository(self.checkout, self.tree, self.folder / "borrowed")
+            if self.checkout.has_filters:
+                filters.stand_in_for_filters(self.checkout, self.tree)
         self.snapshot.borrowed = [(str(real), str(seen)) for real, seen in borrowed]
         self._save()
 
@@ -95,7 +99,7 @@ class Workspace:
         made = self.snapshot.from_setup
         self.put(dict.fromkeys(made))
         self._remove_if_empty(
-            filter(Ground(self._path).is_folder, set().union(*map(parents, made)))
+            filter(FileTree(self._path).is_folder, set().union(*map(parents, made)))
         )
 
     def copied_by_setup(self, paths: Iterable[bytes], layer: str) -> list[bytes]:
@@ -123,7 +127,13 @@ class Workspace:
         weights = self._weights({path: sizes[path] for path in sizes.keys() - left_out})
         _require_within(max_change_mb, weights)
         found = (self._file_change(path, sizes[path]) for path in sorted(weights))
-        change = [file for file in found if file]
+        change: Change = [file for file in found if file]
+        left_out |= self._private_copies(change, sizes)
+        change = [file for file in change if file.path not in left_out]
+        if self.checkout.has_filters:
+            as_left, change = change, filters.as_checked_out(self.checkout, change)
+            meant = {file.path: file.before for file in as_left} | dict(files.outcome(change))
+            self.put({f.path: meant[f.path] for f in as_left if f.after != meant[f.path]})
         empty = folders.difference(*(parents(path) for path in sizes if sizes[path] != GONE))
         left_out |= {folder + b"/" for folder in empty}
         return Capture(change, self._outermost(left_out, change))
@@ -147,7 +157,7 @@ class Workspace:
         """Remove the folders that these deletions leave empty, as Apply will."""
         above = {folder for path in versions if not versions[path] for folder in parents(path)}
         above.difference_update(*map(parents, self.snapshot.dependencies))
-        self._remove_if_empty(filter(Ground(self._path).is_folder, above))
+        self._remove_if_empty(filter(FileTree(self._path).is_folder, above))
 
     def undo_edits(self, versions: files.Versions) -> list[bytes]:
         """Restore the project's own files, and leave what is built. Return those restored."""
@@ -168,6 +178,39 @@ class Workspace:
             if version:
                 tree[path] = (version.mode, self._copier.object_id(version.content))
         return hashlib.sha256(msgspec.msgpack.encode(sorted(tree.items()))).hexdigest()
+
+    def _copy_checkout(self, state_folder: Path) -> None:
+        files.remove(self.scratch)
+        files.remove(self.layers)
+        for folder in (self.tree, self.scratch, self.folder / "originals"):
+            folder.mkdir(exist_ok=True)
+        self.snapshot = self._copier.refresh(self.snapshot, state_folder)
+
+    def _private_copies(self, change: Change, sizes: dict[bytes, int]) -> set[bytes]:
+        """The paths to which the agent copied or moved a private file, which stays private there.
+
+        A file that was moved may have been edited too, so there half of its text is enough.
+        """
+        snapshot = self.snapshot
+        if not snapshot.private:
+            return set()
+        public = {
+            entry[3] for path, entry in snapshot.entries.items() if path not in snapshot.private
+        }
+        secret = {path for path in snapshot.private if snapshot.entries[path][3] not in public}
+        ids = {snapshot.entries[path][3] for path in secret} - {self._copier.object_id(b"")}
+        moved = [
+            self._copier.original(path, snapshot.entries[path])
+            for path in secret
+            if sizes.get(path) == GONE
+        ]
+
+        def is_copy(file: FileChange, content: bytes) -> bool:
+            if self._copier.object_id(content) in ids:
+                return True
+            return not file.before and any(_holds_half(content, old.content) for old in moved)
+
+        return {file.path for file in change if file.after and is_copy(file, file.after.content)}
 
     def _touched(self) -> Touched:
         snapshot, entries = self.snapshot, self.snapshot.entries
@@ -199,14 +242,12 @@ class Workspace:
 
     def _ignored(self, paths: Iterable[bytes]) -> set[bytes]:
         """Those that their own repository would ignore, by the ignore files in this tree."""
-        rest, found = set(paths), set[bytes]()
-        for folder in reversed(self.snapshot.nested):
-            top, name = folder + b"/", os.fsdecode(folder)
-            if inside := {path for path in rest if path.startswith(top)}:
-                git = Checkout(self.checkout.root / name).git_in(self.tree / name)
-                found |= {top + path for path in ignored(git, (p[len(top) :] for p in inside))}
-                rest -= inside
-        return found | ignored(self.checkout.git_in(self.tree), rest) if rest else found
+        found = set[bytes]()
+        for top, inside in by_repository(self.snapshot.nested, paths).items():
+            name = os.fsdecode(top)
+            repository = Checkout(self.checkout.root / name) if top else self.checkout
+            found |= {top + path for path in ignored(repository.git_in(self.tree / name), inside)}
+        return found
 
     def _weights(self, sizes: dict[bytes, int]) -> dict[bytes, int]:
         """The larger of each file's two sizes. One that plainly ends as it began is dropped."""
@@ -230,8 +271,8 @@ class Workspace:
 
     def _edited(self, sizes: dict[bytes, int], versions: files.Versions) -> files.Versions:
         """What each file of the snapshot or of `versions` should be, where it is not."""
-        entries, ground = self.snapshot.entries, Ground(self._path)
-        edited = {path: wanted for path, wanted in versions.items() if ground.read(path) != wanted}
+        entries, tree = self.snapshot.entries, FileTree(self._path)
+        edited = {path: wanted for path, wanted in versions.items() if tree.read(path) != wanted}
         for path in (sizes.keys() & entries.keys()) - versions.keys():
             if sizes[path] == GONE or not self._is_as_it_was(path):
                 edited[path] = self._copier.original(path, entries[path])
@@ -250,8 +291,15 @@ class Workspace:
 
     def _save(self) -> None:
         draft = self.folder / "snapshot.new"
+        files.remove(draft)
         draft.write_bytes(msgspec.msgpack.encode(self.snapshot))
+        files.remove(self.folder / "snapshot")
         draft.replace(self.folder / "snapshot")
+
+
+def _holds_half(content: bytes, original: bytes) -> bool:
+    shared = set(content.splitlines()) & set(original.splitlines())
+    return sum(map(len, shared)) * 2 > sum(map(len, set(original.splitlines())))
 
 
 def _require_within(max_change_mb: int, sizes: dict[bytes, int]) -> None:
@@ -261,5 +309,6 @@ def _require_within(max_change_mb: int, sizes: dict[bytes, int]) -> None:
         raise LimitError(
             f"The change is {total / MEGABYTE:,.0f} MB, over the limit of {max_change_mb} MB. "
             f"Largest: {listed(named, most=5)}.",
-            hint="Ignore those paths in .gitignore, or retry with a higher --max-change-mb.",
+            ("max_change_mb", total // MEGABYTE + 1),
+            hint="Ignore those paths in .gitignore, or retry with a higher limit.",
         )

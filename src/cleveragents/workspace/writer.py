@@ -1,118 +1,157 @@
-"""Writing a merged change into the checkout, whole or not at all.
+"""Writing files into the checkout without ever overwriting one that we have not just read.
 
-Every new file is first written beside its target and synced, so a full disk stops the work before
-anything is touched. Renames then swap them in. Each path therefore always holds its old version
-or its new one, and `settle` can tell how far an interrupted write came.
+Every new file is first written beside its target as a draft, and synced, so a full disk stops the
+work before anything is touched. Then each path is swapped in three steps:
+
+1. The old file is renamed aside. From here on nobody's save can reach it.
+2. It is compared with what we expected. If it differs, someone has just saved, and it goes back.
+3. The draft is linked to the path, which fails if someone has made a file there meanwhile.
+
+Paths are swapped in order, so what a stopped write has done is always the start of its list. A file
+that was set aside is deleted only once it is known to be the version that we replaced.
 """
 
+import hashlib
 import os
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
 from cleveragents.domain.change import Change, FileChange, parents, path_text
-from cleveragents.domain.errors import DISK_HINT, ConflictError, StorageError
+from cleveragents.domain.errors import DISK_HINT, StorageError
 from cleveragents.workspace import files
-from cleveragents.workspace.merge import Ground, conflict
+from cleveragents.workspace.merge import FileTree
+
+DRAFT, OLD = b"new", b"old"
+SECOND_NS = 1_000_000_000
+MOST_SECONDS_AHEAD = 60
 
 
-class Progress(NamedTuple):
-    """The paths of an interrupted write that hold its new version, its old one, or neither."""
-
-    written: Change
-    unwritten: Change
-    edited: Change
-    reached_end: bool
+def in_order(change: Change) -> Change:
+    """Deletions come first, since they may make room for a file or a folder."""
+    return sorted(change, key=lambda file: file.after is not None)
 
 
 class Writer:
-    """`tag` names the drafts. `folders` stay even if empty, or come back with their modes."""
+    """Writes one `change`, given `in_order`. `tag` is in the names of its temporary files.
 
-    def __init__(self, root: bytes, tag: str, folders: Mapping[bytes, int]) -> None:
-        self._root, self._folders = root + b"/", folders
-        self._draft_prefix = b".cleveragents-" + tag.encode()
+    `folders` stay even if they end up empty, or come back with their modes. `written` counts the
+    paths that this writer has swapped.
+    """
 
-    def write(self, change: Change) -> None:
-        drafts: dict[bytes, bytes] = {}
-        path = b""
-        try:
-            for number, file in enumerate(change):
-                path = file.path
-                if file.after:
-                    drafts[path] = self._draft(number, file)
-            for draft in drafts.values():
-                if not os.path.islink(draft):
-                    files.sync(draft)
-            ground = Ground(self._root)
-            if edited := [file for file in change if ground.read(file.path) != file.before]:
-                raise _overtaken(edited)
-            for file in _in_order(change):
-                path = file.path
-                self._swap(file, drafts.get(path))
-        except OSError as error:
-            raise StorageError(
-                f"Cannot write {path_text(path)}: {error.strerror}.",
-                hint=DISK_HINT,
-            ) from error
-        self.finish(change)
+    def __init__(self, root: bytes, tag: str, change: Change, folders: Mapping[bytes, int]) -> None:
+        self._root, self._tag, self._folders = root + b"/", tag.encode(), folders
+        self._change = change
+        self._becoming_files = {file.path for file in change if file.after}
+        self._drafts: dict[bytes, bytes] = {}
+        self.written = 0
 
-    def finish(self, change: Change) -> None:
+    def draft(self) -> tuple[str, ...]:
+        """Write the drafts, and return the stamp that each path will have once it is swapped."""
+        for file in self._change:
+            if file.after:
+                draft = self._drafts[file.path] = self._beside(file.path, DRAFT)
+                with _naming(file):
+                    old = files.status(self._root + file.path)
+                    files.create(draft, file.after, like=old)
+                    _look_changed(draft, old)
+        for draft in self._drafts.values():
+            if not os.path.islink(draft):
+                files.sync(draft)
+        drafts = (self._drafts.get(file.path) for file in self._change)
+        return tuple(_stamp(draft) if draft else "" for draft in drafts)
+
+    def swap(self) -> None:
+        """Put the drafts in place, up to the first path that someone else has changed."""
+        for file in self._change:
+            with _naming(file):
+                if not self._swap(file):
+                    return
+            self.written += 1
+
+    def count_written(self, stamps: Sequence[str]) -> int:
+        """How far a write that was cut short came, going by what it left on the disk."""
+        temporary = self._temporary_files()
+        for count in range(len(stamps), 0, -1):
+            file, stamp = self._change[count - 1], stamps[count - 1]
+            was_swapped = (
+                self._name(file.path, OLD) in temporary
+                and self._name(file.path, DRAFT) not in temporary
+                and os.path.lexists(self._root + file.path)
+            )
+            if file.after and (was_swapped or self.has_stamp(file.path, stamp)):
+                return count
+        return 0
+
+    def has_stamp(self, path: bytes, stamp: str) -> bool:
+        """Whether the file is the very one that we wrote, and not another with the same bytes."""
+        return _stamp(self._root + path) == stamp
+
+    def clear(self, replaced: Change) -> list[bytes]:
+        """Remove the temporary files, and return the paths of any that had to be kept.
+
+        An old file goes only if it is the `before` of one of the `replaced`. Any other is put back,
+        or kept under a new name if its path has been taken.
+        """
+        temporary, kept = self._temporary_files(), []
+        for name, place in temporary.items():
+            if name.endswith(DRAFT):
+                os.unlink(place)
+        expected = {file.path: file.before for file in replaced}
+        for path in (file.path for file in self._change):
+            if not (old := temporary.get(self._name(path, OLD))):
+                continue
+            if expected.get(path) and expected[path] == files.read(old):
+                os.unlink(old)
+            elif _stamp(old) == _stamp(self._root + path):
+                os.unlink(old)  # It was being put back.
+            elif not self._move_if_free(old, path):
+                name = b"%s.kept-%s" % (os.path.basename(path)[:200], os.urandom(4).hex().encode())
+                os.rename(old, new := os.path.join(os.path.dirname(old), name))
+                kept.append(new.removeprefix(self._root))
+        return kept
+
+    def finish(self) -> None:
         """Remove the folders that the change emptied, and make its renames durable."""
-        emptied = {folder for file in change if not file.after for folder in parents(file.path)}
-        for folder in sorted(emptied.intersection(self._existing_folders(change)), reverse=True):
+        gone = (file.path for file in self._change if not file.after)
+        emptied = {folder for path in gone for folder in parents(path)}
+        for folder in sorted(emptied.intersection(self._existing_folders()), reverse=True):
             with suppress(OSError):
                 # The person's shell may be standing in it.
                 stays = os.path.samefile(self._root + folder, os.curdir)
                 if not stays and folder not in self._folders:
                     os.rmdir(self._root + folder)
-        for folder in self._existing_folders(change):
+        for folder in self._existing_folders():
             files.sync(self._root + folder)
 
-    def settle(self, change: Change) -> Progress:
-        """Clear away the drafts of a write that stopped, and see how far it came."""
-        for folder in self._existing_folders(change):
-            for name in os.listdir(self._root + folder):
-                if name.startswith(self._draft_prefix):
-                    os.unlink(os.path.join(self._root + folder, name))
-        ground = Ground(self._root)
-        sides = [(file, ground.read(file.path)) for file in _in_order(change)]
-        return Progress(
-            [file for file, now in sides if now == file.after],
-            [file for file, now in sides if now == file.before],
-            [file for file, now in sides if now not in (file.before, file.after)],
-            all(now != file.before for file, now in sides)
-            and all(now == file.after for file, now in sides[-1:]),
-        )
+    def _swap(self, file: FileChange) -> bool:
+        if file.before:
+            if not FileTree(self._root).is_reachable(file.path):
+                return False
+            try:
+                os.rename(self._root + file.path, old := self._beside(file.path, OLD))
+            except (FileNotFoundError, NotADirectoryError):
+                return False
+            if files.read(old) != file.before:
+                return False
+        return not file.after or self._move_if_free(self._drafts[file.path], file.path)
 
-    def undo(self, progress: Progress) -> None:
-        """Put back the paths that hold the new version. What was edited since is left alone."""
-        ground, back = Ground(self._root), [file.swapped() for file in progress.written]
-        deleted = {file.path for file in back if not file.after}
-        free = [file for file in back if file.before or not ground.obstacle(file.path, deleted)]
-        self.write(free)
-        self.finish([file.swapped() for file in progress.unwritten])
-
-    def _draft(self, number: int, file: FileChange) -> bytes:
-        assert file.after
-        folder = self._root
-        for parent in parents(file.path):
-            if not files.is_folder(self._root + parent):
-                break
-            folder = self._root + parent + b"/"
-        draft = b"%s%s-%d" % (folder, self._draft_prefix, number)
-        files.create(draft, file.after, like=files.status(self._root + file.path))
-        return draft
-
-    def _swap(self, file: FileChange, draft: bytes | None) -> None:
-        target = self._root + file.path
-        if draft and not file.before:
-            self._make_way(file.path)
-        if files.read(target) != file.before:
-            raise _overtaken([file])
-        if draft:
-            os.rename(draft, target)
+    def _move_if_free(self, source: bytes, path: bytes) -> bool:
+        target = self._root + path
+        if FileTree(self._root).obstacle(path, set()):
+            return False
+        try:
+            self._make_way(path)
+            os.link(source, target, follow_symlinks=False)
+        except (FileExistsError, FileNotFoundError, NotADirectoryError):
+            return False
+        except OSError:  # This disk has no hard links, or the source is a folder.
+            if os.path.lexists(target):
+                return False
+            os.rename(source, target)
         else:
-            os.unlink(target)
+            with suppress(FileNotFoundError):
+                os.unlink(source)
+        return True
 
     def _make_way(self, path: bytes) -> None:
         for folder in parents(path):
@@ -124,15 +163,50 @@ class Writer:
             for emptied, _, _ in os.walk(self._root + path, topdown=False):
                 os.rmdir(emptied)
 
-    def _existing_folders(self, change: Change) -> list[bytes]:
-        return [b"", *Ground(self._root).folders(change)]
+    def _beside(self, path: bytes, kind: bytes) -> bytes:
+        """A place in the nearest folder above the path that exists, and that the change keeps."""
+        folder = self._root
+        for parent in parents(path):
+            if parent in self._becoming_files or not files.is_folder(self._root + parent):
+                break
+            folder = self._root + parent + b"/"
+        return folder + self._name(path, kind)
+
+    def _name(self, path: bytes, kind: bytes) -> bytes:
+        digest = hashlib.sha256(path).hexdigest()[:16].encode()
+        return b".cleveragents-%s-%s.%s" % (self._tag, digest, kind)
+
+    def _temporary_files(self) -> dict[bytes, bytes]:
+        prefix = b".cleveragents-%s-" % self._tag
+        return {
+            name: os.path.join(self._root + folder, name)
+            for folder in self._existing_folders()
+            for name in os.listdir(self._root + folder)
+            if name.startswith(prefix)
+        }
+
+    def _existing_folders(self) -> list[bytes]:
+        return [b"", *FileTree(self._root).folders(self._change)]
 
 
-def _overtaken(edited: Change) -> ConflictError:
-    clashes = [f"{path_text(file.path)} (changed just now)" for file in edited]
-    return conflict(clashes, hint="Run the command again, to merge with those edits too.")
+def _stamp(path: bytes) -> str:
+    """What a file keeps through a rename, and loses when anyone saves it."""
+    found = files.status(path)
+    return f"{found.st_ino}:{found.st_mtime_ns}:{found.st_size}" if found else "absent"
 
 
-def _in_order(change: Change) -> Change:
-    """Deletions come first, since they may make room for a file or a folder."""
-    return sorted(change, key=lambda file: file.after is not None)
+def _look_changed(draft: bytes, old: os.stat_result | None) -> None:
+    """Python's bytecode, and other caches, take a file of the same size and second for the same."""
+    if old and (new := os.lstat(draft)).st_size == old.st_size:
+        next_second = (old.st_mtime_ns // SECOND_NS + 1) * SECOND_NS
+        if 0 < next_second - new.st_mtime_ns < MOST_SECONDS_AHEAD * SECOND_NS:
+            os.utime(draft, ns=(next_second, next_second), follow_symlinks=False)
+
+
+@contextmanager
+def _naming(file: FileChange) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"Cannot write {path_text(file.path)}: {error.strerror}."
+        raise StorageError(message, hint=DISK_HINT) from error

@@ -16,7 +16,7 @@ from cleveragents.agents.model.providers import keys_in_reach
 from cleveragents.agents.model.tools import Prepared, Tools, definitions
 from cleveragents.domain.agent import Strategy
 from cleveragents.domain.errors import AgentError
-from cleveragents.domain.plan import Phase
+from cleveragents.domain.state import Phase
 from cleveragents.sandbox.process import redact
 
 MOST_REMINDERS = 2

@@ -17,7 +17,7 @@ from pydantic_ai.messages import (
 )
 
 from cleveragents.domain.errors import AgentError
-from cleveragents.domain.plan import Phase
+from cleveragents.domain.state import Phase
 
 
 class Place(Struct):

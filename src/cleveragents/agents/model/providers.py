@@ -15,7 +15,7 @@ from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
 from cleveragents.domain.agent import AgentSpec
 from cleveragents.domain.errors import AgentError
 
-NAMING = "Name a model as PROVIDER:NAME, or give a server's address with --base-url."
+NAMING = "Name a model as PROVIDER:NAME, or give a server's address as its base URL."
 OLLAMA_URL = "http://localhost:11434/v1"
 CHAT_PROVIDERS = ("openai-chat", "ollama", "openrouter")
 PROTOCOL_HEADERS = frozenset(
@@ -38,7 +38,9 @@ def load_model(spec: AgentSpec) -> Model:
     if provider == name:
         raise AgentError(f"The model {name!r} names no provider.", hint=NAMING)
     if provider == "claude-agent":
-        raise AgentError(f"{name} would run outside the sandbox.", hint="Use `--agent claude`.")
+        raise AgentError(
+            f"{name} would run outside the sandbox.", hint="Use the agent named claude."
+        )
     try:
         return infer_model(name, _provider_with(key) if key else infer_provider)
     except ImportError as error:

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 import click
 
 from cleveragents.cli import parameters
-from cleveragents.cli.invocation import STARTED_AT, ExitCode, Invocation, invoked, options
-from cleveragents.domain.errors import PlanError, StaleError, UsageError
+from cleveragents.cli.commands.driving import drive
+from cleveragents.cli.invocation import ExitCode, Invocation, invoked, options
+from cleveragents.domain.errors import PlanError, UsageError
 
 if TYPE_CHECKING:
-    from cleveragents.domain.plan import Plan, Selection
+    from cleveragents.domain.operation import Selection
+    from cleveragents.domain.plan import Plan
 
 answer_options = options(parameters.digest_option, parameters.detach_option)
 
@@ -24,14 +26,13 @@ def execute(
     call: Invocation, plan_id: str | None, edit: bool, digest: str | None, detach: bool
 ) -> ExitCode:
     """Approve the strategy, and run it in a workspace."""
-    plan = call.plan(plan_id, lambda row: row.waiting_on == "create_tool")
+    plan = call.plan(plan_id, "execute")
     if edit and plan.waiting_on == "create_tool" and digest in (None, plan.digest):
         from cleveragents.cli.questions import Dialogue
 
-        edited = Dialogue(call.app, plan).edit_strategy()
-        return call.drive(lambda: edited or plan)
-    seen = _seen(plan, digest)
-    return call.drive(lambda: call.app.plans.execute_plan(plan.id, digest=seen), detach=detach)
+        edited = Dialogue(call, plan).edit_strategy()
+        return drive(call, lambda: edited or plan)
+    return _approve(call, plan, call.seen(plan, digest), detach, "create_tool")
 
 
 @click.command()
@@ -57,30 +58,14 @@ def apply(
     detach: bool,
 ) -> ExitCode:
     """Approve the change, and land it."""
-    from cleveragents.domain.plan import Selection
-    from cleveragents.domain.profile import Gate
+    from cleveragents.domain.operation import Selection
     from cleveragents.domain.project import Destination
 
-    plan = call.plan(
-        plan_id,
-        lambda row: (
-            row.waiting_on == "select_tool"
-            or (row.phase, row.processing_state) == ("apply", "queued")
-            or (skip_checks and (row.waiting_on == "repair" or row.processing_state == "errored"))
-        ),
-    )
-    seen, paths = _seen(plan, digest), from_top(plan, only)
+    plan = call.plan(plan_id, "apply", *(["skip_checks"] if skip_checks else []))
+    seen, paths = call.seen(plan, digest), from_top(plan, only)
     part = _pick(call, plan, paths) if interactive else Selection(only=paths)
     selection = Selection(Destination(to) if to else None, part.only, part.hunks, skip_checks)
-    left_queued = plan.phase == "apply" and plan.is_runnable and plan.updated_at < STARTED_AT
-    if left_queued and call.app.changes.validated(plan, selection) == plan.selection:
-        return call.drive(lambda: plan, detach=detach)  # An earlier `apply` died after approving.
-    return call.drive(
-        lambda: call.app.plans.approve_plan(
-            plan.id, gate=Gate.SELECT_TOOL, selection=selection, digest=seen
-        ),
-        detach=detach,
-    )
+    return _approve(call, plan, seen, detach, "select_tool", selection)
 
 
 @click.command()
@@ -92,11 +77,8 @@ def approve(
     call: Invocation, plan_id: str | None, always: bool, digest: str | None, detach: bool
 ) -> ExitCode:
     """Say yes at whichever gate is waiting."""
-    plan = call.plan(plan_id, lambda row: row.waiting_on)
-    seen = _seen(plan, digest)
-    return call.drive(
-        lambda: call.app.plans.approve_plan(plan.id, always=always, digest=seen), detach=detach
-    )
+    plan = call.plan(plan_id, "approve", prefer=_is_asking)
+    return _approve(call, plan, call.seen(plan, digest), detach, always=always)
 
 
 @click.command()
@@ -106,8 +88,8 @@ def approve(
 @invoked
 def reject(call: Invocation, plan_id: str | None, reason: str, digest: str | None) -> None:
     """End the plan, and keep its diff to read."""
-    plan = call.plan(plan_id, lambda row: row.waiting_on or row.processing_state == "errored")
-    call.stopped(call.app.plans.reject_plan(plan.id, reason, digest=digest))
+    plan = call.plan(plan_id, "reject")
+    call.stopped(call.app.commands.reject(call.caller, plan.id, call.seen(plan, digest), reason))
 
 
 @click.command()
@@ -117,10 +99,10 @@ def reject(call: Invocation, plan_id: str | None, reason: str, digest: str | Non
 def revise(call: Invocation, words: tuple[str, ...], digest: str | None, detach: bool) -> ExitCode:
     """Send the strategy or the change back with feedback."""
     plan_id, feedback = parameters.plan_and_text(words, "feedback")
-    plan = call.plan(plan_id, lambda row: row.waiting_on or row.processing_state == "errored")
-    seen = _seen(plan, digest)
-    return call.drive(
-        lambda: call.app.plans.revise_plan(plan.id, feedback, digest=seen), detach=detach
+    plan = call.plan(plan_id, "revise")
+    seen = call.seen(plan, digest)
+    return drive(
+        call, lambda: call.app.commands.revise(call.caller, plan.id, seen, feedback), detach=detach
     )
 
 
@@ -131,17 +113,16 @@ def revise(call: Invocation, words: tuple[str, ...], digest: str | None, detach:
 def deny(call: Invocation, words: tuple[str, ...], digest: str | None, detach: bool) -> ExitCode:
     """Refuse one step. The agent reads why, and goes on."""
     plan_id, reason = parameters.plan_and_text(words, "reason")
-    plan = call.plan(
-        plan_id, lambda row: row.waiting_on in ("edit_file", "run_command", "use_network")
-    )
-    seen = _seen(plan, digest)
-    return call.drive(lambda: call.app.plans.deny_step(plan.id, reason, digest=seen), detach=detach)
+    plan = call.plan(plan_id, "deny")
+    denied = call.app.commands.deny(call.caller, plan.id, call.seen(plan, digest), reason)
+    call.app.shown.answered(plan)
+    return drive(call, lambda: denied, detach=detach)
 
 
 def from_top(plan: "Plan", paths: tuple[str, ...]) -> tuple[str, ...]:
     """Paths typed in the current folder, or copied from `show`, as the change names them."""
     from cleveragents.domain.change import is_within, path_text
-    from cleveragents.services.landing.selection import as_typed
+    from cleveragents.services.apply.selection import as_typed
 
     def in_change(name: str) -> bool:
         return any(is_within(path, name) for path in plan.files)
@@ -153,15 +134,31 @@ def from_top(plan: "Plan", paths: tuple[str, ...]) -> tuple[str, ...]:
     return as_typed(named, plan.files)
 
 
-def _seen(plan: "Plan", digest: str | None) -> str | None:
-    """The digest to answer. With none given, a question newer than the command was not seen."""
-    if digest is None and plan.question and plan.question.asked_at > STARTED_AT:
-        raise StaleError(
-            f"Plan {plan.id} reached its {plan.waiting_on} gate after this command began, so you "
-            "have not seen what it asks. Your answer was not used.",
-            hint=f"Run `cleveragents show {plan.id}` and answer again.",
+def _approve(
+    call: Invocation,
+    plan: "Plan",
+    digest: str | None,
+    detach: bool,
+    gate: str | None = None,
+    selection: "Selection | None" = None,
+    *,
+    always: bool = False,
+) -> ExitCode:
+    from cleveragents.domain.profile import Gate
+
+    def approve() -> "Plan":
+        at = Gate(gate) if gate else None
+        approved = call.app.commands.approve(
+            call.caller, plan.id, digest, gate=at, selection=selection, always=always
         )
-    return plan.digest if digest is None else digest
+        call.app.shown.answered(plan)
+        return approved
+
+    return drive(call, approve, detach=detach)
+
+
+def _is_asking(plan: "Plan") -> bool:
+    return plan.waiting_on is not None
 
 
 def _pick(call: Invocation, plan: "Plan", within: tuple[str, ...]) -> "Selection":
@@ -169,6 +166,6 @@ def _pick(call: Invocation, plan: "Plan", within: tuple[str, ...]) -> "Selection
 
     if not call.is_interactive:
         raise UsageError("--interactive needs a terminal.", hint="Choose paths with --only.")
-    if selection := Dialogue(call.app, plan).choose_hunks(within):
+    if selection := Dialogue(call, plan).choose_hunks(within):
         return selection
     raise PlanError(f"Nothing was chosen. Plan {plan.id} is as it was.")

@@ -4,7 +4,7 @@ import click
 
 from cleveragents.cli.invocation import Invocation, invoked
 from cleveragents.domain.errors import UsageError
-from cleveragents.domain.words import counted
+from cleveragents.domain.formatting import counted
 
 
 @click.command()
@@ -42,8 +42,8 @@ def worker(
 
     On SIGTERM it takes no more work, and exits when the phases in hand have ended.
     """
+    from cleveragents.presentation.logs import log_to_stderr, log_transition
     from cleveragents.services.app import CleverAgents
-    from cleveragents.services.team.logs import log_to_stderr, log_transition
     from cleveragents.worker.worker import Worker
 
     log_to_stderr(as_json=as_json)
@@ -53,10 +53,10 @@ def worker(
         if metrics_port:
             from prometheus_client import start_http_server
 
-            from cleveragents.services.team.metrics import measure
+            from cleveragents.services.metrics import measure
 
             try:
-                start_http_server(metrics_port, metrics_host, measure(app.store, app.ledger))
+                start_http_server(metrics_port, metrics_host, measure(app.installation, app.ledger))
             except (OSError, UnicodeError) as error:
                 raise UsageError(
                     f"Cannot serve metrics on {metrics_host}:{metrics_port}: {error}.",
@@ -73,9 +73,9 @@ def move_database(call: Invocation) -> None:
     CLEVERAGENTS_DATABASE_URL names the new database, which must be empty.
     """
     from cleveragents.config.settings import Settings
-    from cleveragents.services.team import moving
+    from cleveragents.services import database_move
 
-    rows = moving.move_database(Settings())
+    rows = database_move.move_database(Settings())
     call.done(
         {"rows": rows},
         f"Copied {counted(rows['plans'], 'plan')}, {counted(sum(rows.values()), 'row')} in all. "

@@ -8,7 +8,7 @@ import click
 from cleveragents.cli import parameters
 from cleveragents.cli.invocation import Invocation, invoked
 from cleveragents.cli.terminal import Cell, paint, shortened, table, wrapped
-from cleveragents.domain.words import counted, duration
+from cleveragents.domain.formatting import counted, duration
 
 if TYPE_CHECKING:
     from cleveragents.domain.gate import Decision
@@ -34,9 +34,9 @@ def explain(call: Invocation, plan_id: str | None) -> None:
     events = call.app.ledger.events(plan.id)
     latest = {event.decision.gate: event.decision for event in events if event.decision}
     refused = [event.decision for event in events if event.kind == "refused"]
-    autonomy = plan.autonomy
+    autonomy = plan.controls.autonomy
     if not plan.is_terminal:  # A ceiling that was set since holds at its next gate.
-        autonomy = call.app.profiles.capped(autonomy, plan.policy.ceiling)
+        autonomy = call.app.profiles.capped(autonomy, plan.request.policy.ceiling)
     document = {
         "id": plan.id,
         "automation_profile": autonomy.profile.name,
@@ -98,7 +98,8 @@ def _decision(decision: "Decision", was_refused: bool) -> Iterator[str]:
             ["", (f"{term.effect:+.2f}", "bad" if term.effect < 0 else "good"), term.reason]
             for term in confidence.terms
         ]
-    rows += [[("always asks", "dim"), "", hold] for hold in decision.holds]
+    reasons = (*decision.reasons_to_always_ask, *decision.reasons_to_ask)
+    rows += [[("always asks", "dim"), "", reason] for reason in reasons]
     yield from (f"  {line}" for line in table(rows))
 
 

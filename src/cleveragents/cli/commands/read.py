@@ -2,7 +2,6 @@
 
 import sys
 import time
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import click
@@ -10,11 +9,12 @@ import click
 from cleveragents.cli import parameters, terminal
 from cleveragents.cli.commands.answer import from_top
 from cleveragents.cli.invocation import Invocation, invoked
-from cleveragents.domain.words import duration, one_line, plain_output
+from cleveragents.domain.formatting import duration
+from cleveragents.presentation.escaping import one_line, plain_output
 
 if TYPE_CHECKING:
     from cleveragents.domain.event import Event
-    from cleveragents.domain.plan import PlanRow
+    from cleveragents.domain.plan import Plan
 
 SHOWN_BY_DEFAULT = 50
 
@@ -31,26 +31,22 @@ SHOWN_BY_DEFAULT = 50
 @invoked
 def list_plans(call: Invocation, everything: bool, project: str | None, limit: int | None) -> None:
     """List this project's unfinished plans, newest first."""
-    from cleveragents.store.plans import OPEN, PlanFilter
-
-    projects = call.app.projects
+    projects, queries = call.app.projects, call.app.queries
     scope = projects.locate(project).project if project else None if everything else projects.here()
-    wanted = PlanFilter(scope.key if scope else None, () if everything else OPEN, limit=limit)
     if call.as_json:
         from msgspec import Raw, json
 
-        from cleveragents.domain.view import view
-
         # Encoded as they are read, so that a long history is never in memory as objects.
-        plans = islice(call.app.store.plans.each(wanted), limit)
-        call.result([Raw(json.encode(view(plan))) for plan in plans], list)
+        allowed = queries.allowed_to(call.caller)
+        every = queries.newest(scope, ended_too=everything, limit=limit)
+        call.result([Raw(json.encode(call.view(plan, allowed(plan)))) for plan in every], list)
         return
     limit = limit or SHOWN_BY_DEFAULT
-    rows = call.app.ledger.rows(wanted._replace(limit=limit + 1))
-    terminal.say(*_plan_table(rows[:limit], with_project=scope is None))
-    if len(rows) > limit:
+    plans = list(queries.newest(scope, ended_too=everything, limit=limit + 1))
+    terminal.say(*_plan_table(plans[:limit], with_project=scope is None))
+    if len(plans) > limit:
         terminal.say(terminal.paint("There are older ones. Raise --limit to see them.", "dim"))
-    if not rows:
+    if not plans:
         others = "" if everything else " `cleveragents list --all` shows finished ones too."
         terminal.say(f"No plans{'' if everything else ' are under way'}.{others}")
 
@@ -61,12 +57,10 @@ def list_plans(call: Invocation, everything: bool, project: str | None, limit: i
 def show(call: Invocation, plan_id: str | None) -> None:
     """Show a plan: its strategy, change, checks and spend."""
     from cleveragents.cli import report
-    from cleveragents.domain.view import view
 
     plan = call.plan_to_read(plan_id)
-    call.result(
-        view(plan), lambda: [*report.details(plan), *report.fault(plan), *report.next_steps(plan)]
-    )
+    call.report(plan, [*report.details(plan), *report.fault(plan)])
+    call.app.shown.remember(plan)
 
 
 @click.command()
@@ -81,7 +75,10 @@ def diff(call: Invocation, plan_id: str | None, only: tuple[str, ...]) -> None:
     for_reading = sys.stdout.isatty() and not call.as_json
     patch = call.app.changes.patch(plan, from_top(plan, only), binary=not for_reading)
     if not plan.files:
-        terminal.notice(f"Plan {plan.id} has changed nothing{'' if plan.proposal else ' yet'}.")
+        terminal.notice(f"Plan {plan.id} has changed nothing{'' if plan.revision else ' yet'}.")
+    if plan.state.landed and plan.state.landed.partial:
+        terminal.notice("Only a part of this change was applied. `cleveragents show` says which.")
+    call.app.shown.remember(plan, question=False)
     if call.as_json:
         text = patch.decode(errors="backslashreplace")
         call.result(
@@ -102,7 +99,7 @@ def log(call: Invocation, plan_id: str | None, follow: bool, output: bool) -> No
     """Show what happened, and who or which rule decided."""
     from cleveragents.cli import report
 
-    plan = call.plan_to_read(plan_id, prefer=lambda row: follow and _is_under_way(row))
+    plan = call.plan_to_read(plan_id, prefer=lambda plan: follow and plan.is_under_way)
     ledger = call.app.ledger
     if follow:
         from cleveragents.cli import driver
@@ -116,11 +113,8 @@ def log(call: Invocation, plan_id: str | None, follow: bool, output: bool) -> No
         call.result({"id": plan.id, "output": tail}, lambda: [plain_output(tail).rstrip()])
     else:
         events = ledger.events(plan.id)
-        call.result(events, lambda: report.next_steps(plan) if follow else map(_log_line, events))
-
-
-def _is_under_way(row: "PlanRow") -> bool:
-    return row.processing_state in ("queued", "processing") and not (row.waiting_on or row.paused)
+        ending = report.next_steps(plan, call.allowed(plan)) if follow else map(_log_line, events)
+        call.result(events, lambda: ending)
 
 
 def _log_line(event: "Event") -> str:
@@ -135,20 +129,20 @@ def _log_line(event: "Event") -> str:
     return "\n".join([*message, *(terminal.indented(rest, "dim") if rest else ())])
 
 
-def _plan_table(rows: list["PlanRow"], *, with_project: bool) -> list[str]:
-    from cleveragents.cli.report import status
+def _plan_table(plans: list["Plan"], *, with_project: bool) -> list[str]:
+    from cleveragents.presentation.wording import status, tone
 
     now = time.time()
     headings = ["PLAN", "STATUS", *(["PROJECT"] if with_project else []), "PROFILE", "IDLE", "TASK"]
     cells: list[list[terminal.Cell]] = [
         [
-            (row.id, "name"),
-            status(row),
-            *([row.project] if with_project else []),
-            row.automation_profile,
-            (duration(now - row.updated_at), "dim"),
-            terminal.shortened(row.title, 60),
+            (plan.id, "name"),
+            (status(plan), tone(plan)),
+            *([plan.project.name] if with_project else []),
+            plan.automation_profile,
+            (duration(max(0, now - plan.updated_at)), "dim"),
+            terminal.shortened(plan.request.title, 60),
         ]
-        for row in rows
+        for plan in plans
     ]
-    return terminal.table(cells, headings) if rows else []
+    return terminal.table(cells, headings) if plans else []

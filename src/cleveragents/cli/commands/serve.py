@@ -42,8 +42,8 @@ if TYPE_CHECKING:
 @invoked
 def serve(call: Invocation, json_logs: bool, **options: Any) -> None:
     """Serve the review page and the API, and run queued plans."""
+    from cleveragents.presentation import logs
     from cleveragents.server import serving
-    from cleveragents.services.team import logs
 
     if json_logs:
         logs.log_to_stderr(as_json=True)

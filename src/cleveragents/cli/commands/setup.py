@@ -8,7 +8,7 @@ import click
 from cleveragents.cli import parameters
 from cleveragents.cli.invocation import ExitCode, Invocation, invoked
 from cleveragents.cli.terminal import Cell, indented, paint, table, wrapped
-from cleveragents.domain.words import counted
+from cleveragents.domain.formatting import counted
 
 if TYPE_CHECKING:
     from cleveragents.services.doctor import Finding
@@ -143,7 +143,9 @@ def doctor(call: Invocation) -> ExitCode:
     show_default=True,
     help="Keep the changes of plans that ended this recently, so that they can be reverted.",
 )
-@click.option("--unapplied", is_flag=True, help="Take cancelled, reverted and partial ones too.")
+@click.option(
+    "--unapplied", is_flag=True, help="Also take those that may hold the only copy of some work."
+)
 @invoked
 def gc(call: Invocation, keep_days: int, unapplied: bool) -> None:
     """Free the disk space of idle workspaces, unused clones and old changes."""

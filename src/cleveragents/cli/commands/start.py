@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from cleveragents.cli import parameters, terminal
+from cleveragents.cli.commands.driving import drive
 from cleveragents.cli.invocation import ExitCode, Invocation, invoked, options
 from cleveragents.domain.errors import UsageError
 
@@ -34,7 +35,7 @@ plan_options = options(
 @invoked
 def run(call: Invocation, task: str, project: str | None, detach: bool, **chosen: Any) -> ExitCode:
     """Start a plan for a task."""
-    return call.drive(lambda: call.app.plans.create_plan(task, project, **chosen), detach=detach)
+    return drive(call, lambda: call.app.plans.create_plan(task, project, **chosen), detach=detach)
 
 
 @click.command()
@@ -65,7 +66,7 @@ def use(
         call.app.plans.use_action, action, arguments=_arguments(pairs), **chosen
     )
     if len(projects) <= 1 and not all_projects:
-        return call.drive(lambda: create(*projects), detach=detach)
+        return drive(call, lambda: create(*projects), detach=detach)
     from cleveragents.cli.batch import Batch
 
     named = [project.name for project in call.app.projects.list()] if all_projects else []
@@ -105,7 +106,7 @@ def demo(call: Invocation, automation_profile: str | None) -> ExitCode:
             automation_profile=profile,
         )
     )
-    while plan.question and not plan.fault and not (automation_profile or call.is_interactive):
+    while plan.waiting_on and not plan.error and not (automation_profile or call.is_interactive):
         patch = call.app.changes.patch(plan).decode()
         terminal.say(*report.at_gate(plan), *report.diff_lines(patch), "", err=True)
         approve = functools.partial(plans.approve_plan, plan.id, digest=plan.digest, by="demo")

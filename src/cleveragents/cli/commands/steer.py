@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from cleveragents.cli import parameters
+from cleveragents.cli.commands.driving import drive
 from cleveragents.cli.invocation import ExitCode, Invocation, invoked
 
 
@@ -18,9 +19,11 @@ def retry(
     call: Invocation, plan_id: str | None, fresh: bool, detach: bool, **limits: Any
 ) -> ExitCode:
     """Redo the current phase on today's files."""
-    plan = call.plan(plan_id, lambda row: row.waiting_on or row.processing_state == "errored")
-    return call.drive(
-        lambda: call.app.plans.retry_plan(plan.id, fresh=fresh, **limits), detach=detach
+    plan = call.plan(plan_id, "retry", prefer=lambda plan: not plan.is_under_way)
+    return drive(
+        call,
+        lambda: call.app.commands.retry(call.caller, plan.id, fresh=fresh, **limits),
+        detach=detach,
     )
 
 
@@ -29,8 +32,8 @@ def retry(
 @invoked
 def revert(call: Invocation, plan_id: str | None) -> ExitCode:
     """Take out what a plan applied, and keep your edits."""
-    plan = call.plan(plan_id, lambda row: row.processing_state == "applied", finished=True)
-    return call.drive(lambda: call.app.plans.revert_plan(plan.id))
+    plan = call.plan(plan_id, "revert")
+    return drive(call, lambda: call.app.commands.revert(call.caller, plan.id))
 
 
 @click.command()
@@ -38,7 +41,7 @@ def revert(call: Invocation, plan_id: str | None) -> ExitCode:
 @invoked
 def cancel(call: Invocation, plan_id: str | None) -> None:
     """End a plan, and stop its agent."""
-    call.stopped(call.app.plans.cancel_plan(call.plan(plan_id).id))
+    call.stopped(call.app.commands.cancel(call.caller, call.plan(plan_id, "cancel").id))
 
 
 @click.command()
@@ -46,7 +49,8 @@ def cancel(call: Invocation, plan_id: str | None) -> None:
 @invoked
 def pause(call: Invocation, plan_id: str | None) -> None:
     """Stop the agent at its next step, and ask at every gate."""
-    call.stopped(call.app.plans.pause_plan(call.plan(plan_id, lambda row: not row.paused).id))
+    plan = call.plan(plan_id, "pause", prefer=lambda plan: not plan.controls.paused)
+    call.stopped(call.app.commands.pause(call.caller, plan.id))
 
 
 @click.command()
@@ -59,8 +63,11 @@ def resume(call: Invocation, plan_id: str | None, detach: bool, **autonomy: Any)
 
     With no profile given, a paused plan gets review, but never more than it had before.
     """
-    plan = call.plan(plan_id, prefer=lambda row: row.paused)
-    return call.drive(lambda: call.app.plans.resume_plan(plan.id, **autonomy), detach=detach)
+    from cleveragents.services.drafting import one_profile
+
+    plan = call.plan(plan_id, "resume", prefer=lambda plan: plan.controls.paused)
+    name = one_profile(autonomy["automation_profile"], autonomy["automation_level"])
+    return drive(call, lambda: call.app.commands.resume(call.caller, plan.id, name), detach=detach)
 
 
 @click.command()
@@ -76,4 +83,5 @@ def set_automation(
     """Change a plan's profile or level, which moves nothing."""
     flags = tuple(name for name in (automation_profile, automation_level) if name)
     plan_id, name = parameters.plan_and_text((*words, *flags), "profile")
-    call.stopped(call.app.plans.set_plan_automation_level(call.plan(plan_id).id, name))
+    plan = call.plan(plan_id, "set-automation")
+    call.stopped(call.app.commands.set_automation(call.caller, plan.id, name))

@@ -5,43 +5,62 @@ approvals of the open question.
 """
 
 import hashlib
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from cleveragents.domain.agent import Strategy
-from cleveragents.domain.errors import PlanError, StaleError, listed
+from cleveragents.domain.errors import StaleError, listed
 from cleveragents.domain.event import Event, EventKind
+from cleveragents.domain.fault import Fault
 from cleveragents.domain.gate import Decision, Question, Reply, Step
-from cleveragents.domain.moves import Move, move, refusal, require
-from cleveragents.domain.plan import Fault, Message, Phase, Plan, ProcessingState, Selection
-from cleveragents.domain.profile import AutomationProfile, Gate
+from cleveragents.domain.moves.move import Move
+from cleveragents.domain.moves.work import keep_answer
+from cleveragents.domain.operation import Apply, Revert, Selection
+from cleveragents.domain.plan import Message, Plan
+from cleveragents.domain.profile import Autonomy, Gate
+from cleveragents.domain.state import (
+    Applied,
+    Cancelled,
+    Errored,
+    OperationQueued,
+    Phase,
+    Queued,
+    Running,
+    State,
+    Waiting,
+)
+
+_CHOOSE_ANOTHER_PROFILE = "Give the plan a profile that waits, then retry it."
 
 
-def meet(plan: Plan, decision: Decision, now: float, step: Step | None = None) -> Move:
-    """Act on the profile's decision: pass, ask, or, with nobody to ask, refuse."""
+def decide(
+    plan: Plan, autonomy: Autonomy, decision: Decision, now: float, step: Step | None = None
+) -> Move:
+    """Act on the decision of the profile in force: pass, ask, or, with nobody to ask, refuse."""
+    plan = replace(plan, decision=decision, controls=replace(plan.controls, autonomy=autonomy))
     gate, rule = decision.gate, f"profile {plan.automation_profile}"
     about = f"{gate} ({step.text})" if step else str(gate)
-    plan = replace(plan, decision=decision)
     if decision.passes:
         event = Event(EventKind.PASSED, rule, f"Passed {about}: {decision.reason}", decision)
-        return move(plan, event, **_through(plan, gate, step))
+        choice = replace(plan.state.chosen or Selection(), skip_checks=False)
+        return Move(_through(plan, gate, step, Apply(choice, False, plan.request.branch)), event)
     if plan.profile.unattended and gate is not Gate.REVERT:
         refused = f"The {about} gate is closed and {rule} does not wait: {decision.reason}."
         event = Event(EventKind.REFUSED, rule, refused, decision)
         if step:
-            return move(plan, event, answered_step=(step, Reply("no", refused)))
-        fault = Fault(refused, "Choose a profile that waits with `set-automation`, then `retry`.")
-        return move(plan, event, processing_state=ProcessingState.ERRORED, fault=fault)
+            return Move(keep_answer(plan, (step, Reply("no", refused))).plan, event)
+        at_apply = gate is Gate.SELECT_TOOL
+        hint = "Read the change, and apply it yourself." if at_apply else _CHOOSE_ANOTHER_PROFILE
+        return Move(replace(plan, state=Errored(plan.phase, Fault(refused, hint), at_apply)), event)
     event = Event(EventKind.ASKED, rule, f"Waiting at {about}: {decision.reason}", decision)
-    return Move(_asking(plan, gate, now, step), event)
+    return Move(_ask(plan, gate, now, step, may_grant=decision.may_grant), event)
 
 
 def question_at(plan: Plan, gate: Gate, now: float, step: Step | None = None) -> Question:
     """The digest covers what is shown, and the occasion, so that a late duplicate is stale."""
-    change = plan.proposal and plan.proposal.digest
-    shown = (plan.id, plan.questions_asked, gate, step, plan.strategy, plan.messages, change)
+    change = plan.revision and plan.revision.digest
+    shown = (plan.id, plan.questions_asked, gate, step, plan.strategy, plan.work.messages, change)
     return Question(gate, hashlib.sha256(msgspec.json.encode(shown)).hexdigest(), now, step)
 
 
@@ -50,163 +69,135 @@ def require_seen(plan: Plan, digest: str | None) -> None:
     if digest is not None and digest != plan.digest_to_answer:
         raise StaleError(
             f"Plan {plan.id} has moved on from what you saw. Your answer was not used.",
-            hint=f"Run `cleveragents show {plan.id}` and answer again.",
+            terminal_hint=f"Run `cleveragents show {plan.id}` and answer again.",
         )
 
 
-def open_question(plan: Plan, verb: str, gate: Gate | None = None) -> Question:
-    if gate is Gate.SELECT_TOOL and plan.failed_checks and plan.fault and not plan.question:
-        raise refusal(plan, verb) if plan.is_terminal else _checks_failed(plan)
-    if plan.question is None or gate not in (None, plan.question.gate):
-        raise refusal(plan, verb)
-    return plan.question
-
-
-def approve(
-    plan: Plan,
-    who: str,
-    profile: AutomationProfile,
-    *,
-    selection: Selection | None = None,
-    always: bool = False,
-) -> Move:
-    """Add one approval. `profile`, the one in force, says how many open the gate."""
-    question = open_question(plan, "approve")
+def approve(plan: Plan, who: str, approvers: int, apply: Apply, *, always: bool = False) -> Move:
+    """Add one approval, of the `approvers` that open the gate. `apply` counts at the Apply gate."""
+    question = plan.state.question
+    assert question
     gate, step = question.gate, question.step
-    if always and not step:
-        raise PlanError("Only a step's gate can be approved for the rest of a plan.")
-    if who == plan.author and not profile.author_may_approve:
-        raise PlanError(
-            f"Profile {profile.name} does not let a plan's author approve it.",
-            hint="Ask someone else to approve.",
-        )
-    if (
-        gate is Gate.SELECT_TOOL
-        and plan.failed_checks
-        and not (selection or Selection()).skip_checks
-    ):
-        raise _checks_failed(plan)
+    selection = apply.selection if gate is Gate.SELECT_TOOL else Selection()
     # Approvals of a different selection are approvals of different content.
-    earlier = question.approvals if selection == plan.selection or step else ()
-    if who in earlier:
-        raise PlanError(f"{who} has already approved this.", hint="Ask another approver.")
+    earlier = question.approvals if selection == question.selection else ()
     approvals = (*earlier, who)
-    plan = replace(plan, selection=selection) if gate is Gate.SELECT_TOOL else plan
     message = f"Approved {gate}" + (f" ({step.text})" if step else "")
-    message += f", {selection}" if selection and gate is Gate.SELECT_TOOL else ""
-    if len(approvals) < profile.approvers:
-        message += f": {len(approvals)} of {profile.approvers}"
-        if question.approvals and not earlier:
-            message += f". {listed(question.approvals)} chose differently, and must approve again"
-        event = Event(EventKind.NOTICE, who, message)
-        return move(plan, event, question=replace(question, approvals=approvals))
-    if always:
-        plan, message = replace(plan, granted=(*plan.granted, gate)), f"{message} for this plan"
-    event = Event(
-        EventKind.APPROVED, who, f"{message}, digest {question.digest[:12]}", plan.decision
-    )
-    return move(plan, event, paused=False, **_through(plan, gate, step))
+    message += f", {selection}" if selection != Selection() else ""
+    if len(approvals) < approvers:
+        message += f": {len(approvals)} of {approvers}"
+        if others := [name for name in question.approvals if name not in approvals]:
+            message += f". {listed(others)} chose differently, and must approve again"
+        question = replace(question, approvals=approvals, selection=selection)
+        return Move(_with_question(plan, question), Event(EventKind.NOTICE, who, message))
+    granted = (*plan.controls.granted, gate) if always else plan.controls.granted
+    plan = replace(plan, controls=replace(plan.controls, paused=False, granted=granted))
+    message += f"{' for this plan' if always else ''}, digest {question.digest[:12]}"
+    event = Event(EventKind.APPROVED, who, message, plan.decision)
+    return Move(_through(plan, gate, step, apply), event)
 
 
 def deny(plan: Plan, who: str, reason: str) -> Move:
     """Say no to one step. The plan goes on, and the agent reads the reason."""
-    step = open_question(plan, "deny a step of").step
-    if step is None:
-        raise refusal(plan, "deny a step of")
+    step = plan.state.question and plan.state.question.step
+    assert step
     event = Event(EventKind.DENIED, who, _because(f"Denied {step.text}", reason), plan.decision)
-    return move(plan, event, question=None, answered_step=(step, Reply("no", reason)))
+    return Move(_answer_step(plan, step, Reply("no", reason)), event)
 
 
 def reject(plan: Plan, who: str, reason: str) -> Move:
     """End the plan and keep its diff. At the revert gate, decline to revert."""
-    if plan.waiting_on is Gate.REVERT:
+    if isinstance(plan.state, Applied):
         event = Event(EventKind.DENIED, who, _because("Kept the change", reason), plan.decision)
-        return move(plan, event, question=None)
-    require(plan, plan.question or plan.processing_state is ProcessingState.ERRORED, "reject")
-    decision = plan.decision if plan.question else None
-    return move(
-        plan, Event(EventKind.REJECTED, who, _because("Rejected", reason), decision), **ENDED
-    )
+        return Move(replace(plan, state=replace(plan.state, question=None)), event)
+    decision = plan.decision if plan.state.question else None
+    return Move(ended(plan), Event(EventKind.REJECTED, who, _because("Rejected", reason), decision))
 
 
 def revise(plan: Plan, who: str, feedback: str) -> Move:
     """Send the strategy or the change back with feedback. The agent keeps its work."""
-    if plan.fault and not plan.is_terminal and (exhausted := plan.limits.reached(plan.spend)):
-        raise exhausted
-    require(plan, plan.can_be_revised, "revise")
-    return move(
-        plan,
-        Event(
-            EventKind.REVISED, who, f"Revise: {feedback}", plan.decision if plan.question else None
-        ),
-        processing_state=ProcessingState.QUEUED,
-        question=None,
-        selection=None,
-        fault=None,
-        seconds_before_retry=plan.spend.seconds if plan.fault else plan.seconds_before_retry,
-        messages=(*plan.messages, *failure_report(plan), Message(feedback, from_person=True)),
+    if plan.state.question and plan.state.question.step:
+        return deny(plan, who, feedback)
+    messages = (*with_failed_checks(plan), Message(feedback, from_person=True))
+    work = replace(plan.work, messages=messages)
+    if plan.state.fault:
+        work = replace(work, seconds_before_retry=plan.spend.seconds)
+    decision = plan.decision if plan.state.question else None
+    return Move(
+        replace(plan, state=Queued(plan.phase), work=work),
+        Event(EventKind.REVISED, who, f"Revise: {feedback}", decision),
     )
 
 
 def edit_strategy(plan: Plan, who: str, strategy: Strategy, now: float) -> Move:
     """Replace the strategy with the person's own. It needs an approval of its own."""
-    open_question(plan, "edit the strategy of", Gate.CREATE_TOOL)
-    if plan.agent.is_command:
-        plan = replace(plan, agent=replace(plan.agent, command=strategy.summary))
-    elif strategy != plan.strategy:  # An edited command is another agent, with its own record.
-        plan = replace(plan, strategy_rewritten=True)
-    plan = _asking(replace(plan, strategy=strategy), Gate.CREATE_TOOL, now)
-    return Move(plan, Event(EventKind.REVISED, who, "Edited the strategy"))
+    work = replace(plan.work, strategy=strategy)
+    if plan.agent.fixed_strategy:  # An edited command is another agent, with its own record.
+        work = replace(work, edited_command=strategy.summary)
+    elif strategy != plan.strategy:
+        work = replace(work, strategy_rewritten=True)
+    asking = _ask(replace(plan, work=work), Gate.CREATE_TOOL, now)
+    return Move(asking, Event(EventKind.REVISED, who, "Edited the strategy"))
 
 
-def overrule_checks(plan: Plan, who: str, now: float) -> Move:
-    """Bring a change that failed its checks to the Apply gate, where only a person can pass it."""
-    stopped = plan.waiting_on is Gate.REPAIR or plan.processing_state is ProcessingState.ERRORED
-    require(plan, stopped and plan.failed_checks, "apply")
-    plan = replace(plan, processing_state=ProcessingState.COMPLETE, fault=None, decision=None)
-    event = Event(EventKind.NOTICE, who, "Overruled the failed checks")
-    return Move(_asking(plan, Gate.SELECT_TOOL, now), event)
+def bring_to_apply(plan: Plan, who: str, now: float) -> Move:
+    """Bring a change that stopped short of the Apply gate to it, for a person to pass."""
+    overruled = plan.revision is not None and plan.revision.failed_in_execute
+    return Move(
+        _ask(replace(plan, decision=None) if overruled else plan, Gate.SELECT_TOOL, now),
+        Event(EventKind.NOTICE, who, "Overruled the failed checks") if overruled else None,
+    )
 
 
-ENDED: dict[str, Any] = {
-    "processing_state": ProcessingState.CANCELLED,
-    "owner": None,
-    "question": None,
-    "paused": False,
-    "fault": None,
-}
+def ended(plan: Plan) -> Plan:
+    return replace(plan, state=Cancelled(plan.phase), controls=replace(plan.controls, paused=False))
 
 
-def _asking(plan: Plan, gate: Gate, now: float, step: Step | None = None) -> Plan:
-    plan = replace(plan, questions_asked=plan.questions_asked + 1)
-    return replace(plan, question=question_at(plan, gate, now, step))
-
-
-def _through(plan: Plan, gate: Gate, step: Step | None) -> dict[str, Any]:
-    if step:
-        networked = plan.used_network or step.gate is Gate.USE_NETWORK
-        return {"question": None, "answered_step": (step, Reply("yes")), "used_network": networked}
-    if gate is Gate.REVERT:
-        return {"question": None}
-    queued = {"question": None, "fault": None, "processing_state": ProcessingState.QUEUED}
-    if gate is Gate.REPAIR:
-        messages = (*plan.messages, *failure_report(plan))
-        return queued | {"repair_rounds": plan.repair_rounds + 1, "messages": messages}
-    return queued | {"phase": Phase.EXECUTE if gate is Gate.CREATE_TOOL else Phase.APPLY}
-
-
-def failure_report(plan: Plan) -> list[Message]:
-    return [
+def with_failed_checks(plan: Plan) -> tuple[Message, ...]:
+    """All that the agent has been told, followed by what each failed check printed."""
+    reports = (
         Message(f"The check `{check.command}` failed. Fix the cause.\n{check.output}", False)
         for check in plan.failed_checks
-    ]
-
-
-def _checks_failed(plan: Plan) -> PlanError:
-    return PlanError(
-        f"The change of plan {plan.id} failed its checks. Nothing was applied.",
-        hint=f"Run `cleveragents retry {plan.id}`, or `apply --skip-checks` to land it anyway.",
     )
+    return (*plan.work.messages, *reports)
+
+
+def _ask(
+    plan: Plan, gate: Gate, now: float, step: Step | None = None, *, may_grant: bool = True
+) -> Plan:
+    plan = replace(plan, questions_asked=plan.questions_asked + 1)
+    return _with_question(plan, replace(question_at(plan, gate, now, step), may_grant=may_grant))
+
+
+def _with_question(plan: Plan, question: Question) -> Plan:
+    """An agent at a step keeps its owner for now. At any other gate the plan needs no process."""
+    state = plan.state
+    if isinstance(state, Applied | Waiting) or (isinstance(state, Running) and question.step):
+        return replace(plan, state=replace(state, question=question))
+    failed_apply = state.fault if state.chosen else None
+    return replace(plan, state=Waiting(plan.phase, question, failed_apply, state.chosen))
+
+
+def _through(plan: Plan, gate: Gate, step: Step | None, apply: Apply) -> Plan:
+    if step:
+        networked = plan.work.used_network or step.gate is Gate.USE_NETWORK
+        plan = replace(plan, work=replace(plan.work, used_network=networked))
+        return _answer_step(plan, step, Reply("yes"))
+    if isinstance(applied := plan.state, Applied):
+        revert = Revert(applied.landed, apply.by_person, applied.failure)
+        return replace(plan, state=OperationQueued(revert))
+    if gate is Gate.SELECT_TOOL:
+        return replace(plan, state=OperationQueued(apply))
+    if gate is Gate.REPAIR:
+        rounds, messages = plan.work.repair_rounds + 1, with_failed_checks(plan)
+        plan = replace(plan, work=replace(plan.work, repair_rounds=rounds, messages=messages))
+    return replace(plan, state=Queued(Phase.EXECUTE))
+
+
+def _answer_step(plan: Plan, step: Step, reply: Reply) -> Plan:
+    owner = plan.state.owner
+    state: State = Running(plan.phase, owner) if owner else Queued(plan.phase)
+    return keep_answer(replace(plan, state=state), (step, reply)).plan
 
 
 def _because(what: str, reason: str) -> str:

@@ -1,45 +1,50 @@
-"""What becomes of a plan whose worker died: its phase starts again, or a person is told why not."""
+"""What becomes of a plan whose owner died: its phase starts again, or a person is told why not."""
 
 from msgspec.structs import replace
 
 from cleveragents.domain.event import RUNNER, Event, EventKind
-from cleveragents.domain.moves import Move, control, move
-from cleveragents.domain.plan import Fault, Phase, Plan, ProcessingState
+from cleveragents.domain.fault import Fault
+from cleveragents.domain.moves import control
+from cleveragents.domain.moves.move import Move
+from cleveragents.domain.operation import Operation
+from cleveragents.domain.plan import Plan
+from cleveragents.domain.state import Errored, OperationQueued
 
 MOST_RESTARTS = 5
 
 
-def after(cut_short: Plan, failed: Plan) -> Move:
-    """`cut_short` is the plan as its worker left it, and `failed` as recovery did."""
-    if reason := why_not_again(cut_short):
+def restart_phase(failed: Plan) -> Move:
+    """Start again a worker's phase that has just been failed, if that is safe."""
+    if reason := _why_not_again(failed):
         # The agent's edits are on the dead worker's disk, so a retry cannot carry on from them.
-        fault = Fault(f"{failed.error} {reason}", "Look at `cleveragents log`, then `retry`.")
-        proposal = failed.proposal if cut_short.phase is Phase.APPLY else control.set_aside(failed)
-        return move(failed, Event(EventKind.NOTICE, RUNNER, reason), fault=fault, proposal=proposal)
-    restarts = cut_short.restarts + 1
-    message = f"Starting {cut_short.phase.capitalize()} again ({restarts} of {MOST_RESTARTS})"
-    event = Event(EventKind.RETRIED, RUNNER, message)
-    if cut_short.phase is Phase.APPLY:  # Its approval was for this same change and selection.
-        again = replace(
-            cut_short, processing_state=ProcessingState.QUEUED, owner=None, journal=None
-        )
-    else:
-        again = control.retry(failed, RUNNER, failed.limits, fresh=True).plan
-    return move(again, event, restarts=restarts)
+        fault = Fault(f"{failed.error} {reason}", "Read the plan's log, then retry it.")
+        plan = replace(control.set_aside(failed), state=Errored(failed.phase, fault))
+        return Move(plan, Event(EventKind.NOTICE, RUNNER, reason))
+    again = control.retry(failed, RUNNER, failed.controls.limits, fresh=True).plan
+    return _restarted(again, failed.work.restarts + 1)
 
 
-def why_not_again(plan: Plan) -> str | None:
-    if plan.restarts >= MOST_RESTARTS:
+def may_restart(plan: Plan) -> bool:
+    return plan.work.restarts < MOST_RESTARTS
+
+
+def restart_operation(plan: Plan, operation: Operation) -> Move:
+    """Queue again an operation that left nothing behind. Its approval still holds."""
+    return _restarted(replace(plan, state=OperationQueued(operation)), plan.work.restarts + 1)
+
+
+def _restarted(plan: Plan, restarts: int) -> Move:
+    message = f"Starting {plan.phase.capitalize()} again ({restarts} of {MOST_RESTARTS})"
+    work = replace(plan.work, restarts=restarts)
+    return Move(replace(plan, work=work), Event(EventKind.RETRIED, RUNNER, message))
+
+
+def _why_not_again(plan: Plan) -> str | None:
+    if not may_restart(plan):
         return f"It has already been started again {MOST_RESTARTS} times."
-    if plan.phase is Phase.APPLY:
-        return None
-    if exhausted := plan.limits.reached(plan.spend):
+    if exhausted := plan.controls.limits.reached(plan.spend):
         return exhausted.message
-    if _may_have_reached_outside(plan):
+    something_ran = plan.work.confined is not None
+    if something_ran and (plan.had_network or not plan.work.confined):
         return "Its commands could use the network, so what they did is unknown and not repeated."
     return None
-
-
-def _may_have_reached_outside(plan: Plan) -> bool:
-    nothing_ran = plan.confined is None
-    return not nothing_ran and (plan.had_network or not plan.confined)

@@ -1,83 +1,107 @@
-"""Moves made by whoever runs a phase."""
+"""Moves made by whoever runs Strategize or Execute."""
 
-from cleveragents.domain.agent import Strategy
+from msgspec.structs import replace
+
+from cleveragents.domain.agent import Spend, Strategy
 from cleveragents.domain.errors import PlanError
 from cleveragents.domain.event import RUNNER, Event, EventKind
-from cleveragents.domain.moves import Move, move, require
-from cleveragents.domain.plan import Check, Fault, Phase, Plan, ProcessingState
-from cleveragents.domain.words import counted
+from cleveragents.domain.fault import Fault
+from cleveragents.domain.formatting import counted
+from cleveragents.domain.gate import Reply, Step
+from cleveragents.domain.moves.move import Move
+from cleveragents.domain.permissions import wrong_state
+from cleveragents.domain.plan import Plan
+from cleveragents.domain.revision import CheckRun, Revision
+from cleveragents.domain.state import Errored, Phase, Queued, Running, Waiting
+
+UNPRICED = "This model has no known price, so the limit on money has no effect. Set its `price`"
 
 
-def start(plan: Plan, phase: Phase, owner: str) -> Move:
-    if plan.paused:
-        raise PlanError(f"Plan {plan.id} is paused.", hint=f"Run `cleveragents resume {plan.id}`.")
-    require(plan, plan.is_runnable and plan.phase is phase, f"start the {phase} phase of")
-    return move(
-        plan,
-        Event(EventKind.STARTED, RUNNER, f"{phase.capitalize()} started"),
-        processing_state=ProcessingState.PROCESSING,
-        owner=owner,
-        fault=None,
-        checks=plan.checks if phase is Phase.APPLY else not_run(plan),
+def start(plan: Plan, owner: str, phase: Phase) -> Move:
+    if plan.controls.paused:
+        raise PlanError(f"Plan {plan.id} is paused.", hint="Resume it first.")
+    if plan.state != Queued(phase):
+        raise wrong_state(plan, f"start the {phase} phase of")
+    if plan.revision and plan.revision.status == "finished":
+        plan = with_revision(plan, replace(plan.revision, status="reopened"))
+    event = Event(EventKind.STARTED, RUNNER, f"{phase.capitalize()} started")
+    return Move(replace(plan, state=Running(phase, owner)), event)
+
+
+def log(plan: Plan, kind: EventKind, message: str, actor: str = RUNNER) -> Move:
+    return Move(plan, Event(kind, actor, message))
+
+
+def charge(plan: Plan, spend: Spend) -> Move:
+    is_first_unpriced = spend.unpriced_tokens and not plan.spend.unpriced_tokens
+    return Move(
+        replace(plan, work=replace(plan.work, spend=plan.spend + spend)),
+        Event(EventKind.NOTICE, RUNNER, UNPRICED) if is_first_unpriced else None,
     )
+
+
+def keep_answer(plan: Plan, answered: tuple[Step, Reply] | None) -> Move:
+    """Set the answer that waits for the agent. With None, the agent has used it up."""
+    return Move(replace(plan, work=replace(plan.work, answered_step=answered)))
+
+
+def claim_workspace(plan: Plan, claim: str | None) -> Move:
+    """Name the workspace to come back to. With None, later work starts from the stored change."""
+    return Move(replace(plan, work=replace(plan.work, workspace_claim=claim)))
+
+
+def record_sandbox(plan: Plan, problem: str | None) -> Move:
+    """`problem` is why there is no sandbox, if there is none."""
+    return Move(
+        replace(plan, work=replace(plan.work, confined=problem is None)),
+        Event(EventKind.NOTICE, RUNNER, f"Running unconfined: {problem}") if problem else None,
+    )
+
+
+def add_revision(plan: Plan, revision: Revision) -> Move:
+    """Work that the agent had not finished is replaced. Every other revision is kept."""
+    if plan.revision and plan.revision.status == "partial":
+        return Move(with_revision(plan, revision))
+    return Move(replace(plan, revisions=(*plan.revisions, revision)))
+
+
+def finish_revision(plan: Plan, run: CheckRun | None) -> Move:
+    assert plan.revision
+    finished = replace(plan.revision, status="finished", runs=(run,) if run else ())
+    return Move(_between_steps(with_revision(plan, finished)))
 
 
 def complete_strategize(plan: Plan, strategy: Strategy) -> Move:
-    return move(
-        plan,
-        Event(EventKind.COMPLETED, RUNNER, "The strategy is ready"),
-        processing_state=ProcessingState.COMPLETE,
-        owner=None,
-        answered_step=None,
-        strategy=strategy,
-        strategy_rewritten=False,
-    )
+    """The gate that follows takes the plan from its owner, in the same transaction."""
+    work = replace(plan.work, strategy=strategy, strategy_rewritten=False)
+    event = Event(EventKind.COMPLETED, RUNNER, "The strategy is ready")
+    return Move(_between_steps(replace(plan, work=work)), event)
 
 
 def complete_execute(plan: Plan) -> Move:
+    """The gate that follows takes the plan from its owner, in the same transaction."""
     changed = f"{counted(len(plan.files), 'file')} changed"
-    return move(
-        plan,
-        Event(EventKind.COMPLETED, RUNNER, changed if plan.checks else f"{changed}, unchecked"),
-        processing_state=ProcessingState.COMPLETE,
-        owner=None,
-        answered_step=None,
-        workspace_claim=None,
-    )
-
-
-def await_repair(plan: Plan) -> Move:
-    left = counted(plan.limits.repair_rounds - plan.repair_rounds, "repair round")
-    return move(
-        plan,
-        Event(EventKind.NOTICE, RUNNER, f"The checks failed, with {left} left"),
-        processing_state=ProcessingState.QUEUED,
-        owner=None,
-        answered_step=None,
-    )
+    event = Event(EventKind.COMPLETED, RUNNER, changed if plan.checks else f"{changed}, unchecked")
+    return Move(claim_workspace(plan, None).plan, event)
 
 
 def suspend(plan: Plan) -> Move:
     """The agent stopped between steps. The plan needs no process until it can go on."""
-    return move(
-        plan,
+    question = plan.state.question
+    return Move(
+        replace(plan, state=Waiting(plan.phase, question) if question else Queued(plan.phase)),
         Event(EventKind.SUSPENDED, RUNNER, "The agent stopped and its work is kept"),
-        processing_state=ProcessingState.QUEUED,
-        owner=None,
     )
 
 
 def fail(plan: Plan, fault: Fault) -> Move:
-    require(plan, not plan.is_terminal, "fail")
-    return move(
-        plan,
-        Event(EventKind.ERRORED, RUNNER, fault.message),
-        processing_state=ProcessingState.ERRORED,
-        owner=None,
-        question=None,
-        fault=fault,
-    )
+    event = Event(EventKind.ERRORED, RUNNER, fault.message)
+    return Move(replace(plan, state=Errored(plan.phase, fault)), event)
 
 
-def not_run(plan: Plan) -> tuple[Check, ...]:
-    return tuple(Check(check.command, check.folder) for check in plan.checks)
+def with_revision(plan: Plan, latest: Revision) -> Plan:
+    return replace(plan, revisions=(*plan.revisions[:-1], latest))
+
+
+def _between_steps(plan: Plan) -> Plan:
+    return keep_answer(plan, None).plan

@@ -13,7 +13,7 @@ from msgspec.json import schema_components
 
 from cleveragents.domain.errors import UsageError
 from cleveragents.server.api import catalog, events, plans
-from cleveragents.server.callers import Connection, desk_of
+from cleveragents.server.callers import Connection, session_of
 from cleveragents.server.faults import SEE_SCHEMA, Problem
 
 
@@ -44,7 +44,7 @@ def document() -> dict[str, Any]:
     # An application of its own, since Litestar adds a viewer from a CDN to one that has a schema.
     described = Litestar(
         [router],
-        dependencies={"desk": Provide(desk_of)},
+        dependencies={"session": Provide(session_of)},
         openapi_config=config,
         logging_config=None,
     )

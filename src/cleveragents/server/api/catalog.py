@@ -8,54 +8,60 @@ from cleveragents.domain.action import Action
 from cleveragents.domain.profile import AutomationProfile
 from cleveragents.domain.project import Project
 from cleveragents.server.api.bodies import NewProfile
-from cleveragents.server.callers import CallersDesk
+from cleveragents.server.callers import CallersSession
 
 CUSTOM = "/profiles/{namespace:str}/{name:str}"
 
 
 @get("/me", sync_to_thread=False, tags=["catalog"])
-def get_caller(desk: CallersDesk) -> Caller:
+def get_caller(session: CallersSession) -> Caller:
     """The name and role of the token."""
-    return desk.caller
+    return session.caller
 
 
 @get("/projects", sync_to_thread=True, tags=["catalog"])
-def list_projects(desk: CallersDesk) -> list[Project]:
+def list_projects(session: CallersSession) -> list[Project]:
     """The named projects."""
-    return desk.app.projects.list()
+    return session.app.projects.list()
 
 
 @get("/actions", sync_to_thread=True, tags=["catalog"])
-def list_actions(desk: CallersDesk, project: FromQuery[str | None] = None) -> list[Action]:
+def list_actions(session: CallersSession, project: FromQuery[str | None] = None) -> list[Action]:
     """The built-in actions and the user's, with those of a named project if one is given."""
-    within = desk.app.projects.get(project) if project else None
-    return [found.action for found in desk.app.actions.list(within)]
+    within = session.app.projects.get(project) if project else None
+    return [found.action for found in session.app.actions.list(within)]
 
 
 @get("/profiles", sync_to_thread=True, tags=["catalog"])
-def list_profiles(desk: CallersDesk) -> list[AutomationProfile]:
+def list_profiles(session: CallersSession) -> list[AutomationProfile]:
     """The built-in profiles from strictest to loosest, then the custom ones."""
-    return desk.app.profiles.list_profiles()
+    return session.app.profiles.list_profiles()
 
 
 @post("/profiles", sync_to_thread=True, tags=["catalog"])
-def create_profile(desk: CallersDesk, data: JSONBody[NewProfile]) -> AutomationProfile:
+def create_profile(session: CallersSession, data: JSONBody[NewProfile]) -> AutomationProfile:
     """Store a custom profile. What is left out comes from the one that it `extends`."""
-    return desk.create_profile(data.given())
+    session.caller.require_admin("create a profile")
+    return session.app.profiles.create_profile(data.given())
 
 
 @put(CUSTOM, sync_to_thread=True, tags=["catalog"])
 def update_profile(
-    desk: CallersDesk, namespace: FromPath[str], name: FromPath[str], data: JSONBody[NewProfile]
+    session: CallersSession,
+    namespace: FromPath[str],
+    name: FromPath[str],
+    data: JSONBody[NewProfile],
 ) -> AutomationProfile:
     """Replace a custom profile. 409 if `schema_version` is given and is not the current one."""
-    return desk.update_profile(f"{namespace}/{name}", data.given())
+    session.caller.require_admin("change a profile")
+    return session.app.profiles.update_profile(f"{namespace}/{name}", data.given())
 
 
 @delete(CUSTOM, sync_to_thread=True, tags=["catalog"])
-def delete_profile(desk: CallersDesk, namespace: FromPath[str], name: FromPath[str]) -> None:
+def delete_profile(session: CallersSession, namespace: FromPath[str], name: FromPath[str]) -> None:
     """Delete a custom profile. Plans that use it go on as they are."""
-    desk.delete_profile(f"{namespace}/{name}")
+    session.caller.require_admin("delete a profile")
+    session.app.profiles.delete_profile(f"{namespace}/{name}")
 
 
 ROUTES = [

@@ -12,7 +12,7 @@ from litestar.params import FromPath, FromQuery, HeaderParameter, QueryParameter
 from litestar.response import ServerSentEvent, ServerSentEventMessage
 
 from cleveragents.domain.event import Event
-from cleveragents.server.callers import AnyRequest, CallersDesk, app_of, identify
+from cleveragents.server.callers import AnyRequest, CallersSession, app_of, identify
 
 POLL_SECONDS = 0.2
 KEEP_ALIVE_SECONDS = 15
@@ -22,12 +22,12 @@ LAST_ID = 2**63 - 1
 
 @get("/plans/{plan_id:str}/events", sync_to_thread=True, tags=["events"])
 def list_events(
-    desk: CallersDesk,
+    session: CallersSession,
     plan_id: FromPath[str],
     after: Annotated[int, QueryParameter(ge=0, le=LAST_ID)] = 0,
 ) -> list[Event]:
     """A plan's log, oldest first, from the event that follows the id `after`."""
-    return desk.app.ledger.events(desk.app.plans.get_plan(plan_id).id, after)
+    return session.app.ledger.events(session.app.queries.get(plan_id).id, after)
 
 
 @get("/events", sync_to_thread=True, media_type="text/event-stream", tags=["events"])
@@ -39,7 +39,7 @@ def stream_events(
 ) -> ServerSentEvent:
     """Server-sent events of every plan, or of one: from now on, or from the id `after`."""
     app = app_of(request)
-    start = next(id for id in (resume, after, app.store.events.last_id()) if id is not None)
+    start = next(id for id in (resume, after, app.queries.last_event_id()) if id is not None)
     plan_id = app.ledger.get(plan).id if plan else None
     return ServerSentEvent(_stream(request, start, plan_id), headers={"Cache-Control": "no-store"})
 
@@ -64,7 +64,7 @@ def _following(request: AnyRequest, after: int) -> list[Event] | None:
     """The events after that id. None ends the stream."""
     if request.app.state.stopping.is_set() or identify(request) is None:
         return None
-    return app_of(request).store.events.since(after, MOST_PER_POLL)
+    return app_of(request).queries.events_since(after, MOST_PER_POLL)
 
 
 ROUTES = [list_events, stream_events]

@@ -13,8 +13,9 @@ from pygments.lexers import find_lexer_class_for_filename
 from pygments.token import Comment, Keyword, Name, Number, String
 
 from cleveragents.domain.change import FileChange, FileSummary, Version, path_text
+from cleveragents.domain.operation import Apply, Selection
 from cleveragents.domain.plan import Plan
-from cleveragents.domain.words import visible
+from cleveragents.presentation.escaping import visible
 
 MOST_ROWS = 5000
 MOST_PATCH_BYTES = 1_000_000
@@ -48,6 +49,7 @@ class Row(NamedTuple):
     spans: list[Span]
     before: int | None = None
     after: int | None = None
+    left_out: bool = False
 
 
 class Shown(NamedTuple):
@@ -63,6 +65,7 @@ class Entry(NamedTuple):
     position: int
     file: FileSummary
     chosen: bool
+    hunks: tuple[int, ...] | None
 
 
 class _Line(NamedTuple):
@@ -75,13 +78,22 @@ class _Line(NamedTuple):
     after: int | None = None
 
 
+def choice_of(plan: Plan) -> Selection | None:
+    """The part of the change that has landed, or else that someone has chosen, if it is a part."""
+    if landed := plan.state.landed:
+        return Selection(only=landed.paths, hunks=landed.hunks) if landed.partial else None
+    question, operation = plan.state.question, plan.state.operation
+    choice = question.selection if question and question.approvals else plan.state.chosen
+    choice = operation.selection if isinstance(operation, Apply) else choice
+    return choice if choice and choice.is_partial else None
+
+
 def entries(plan: Plan, start: int = 0, stop: int | None = None) -> list[Entry]:
-    files = plan.proposal.files[start:stop] if plan.proposal else ()
-    chosen = set(
-        plan.landing.paths if plan.landing else plan.selection.only if plan.selection else ()
-    )
+    files = plan.revision.files[start:stop] if plan.revision else ()
+    choice = choice_of(plan) or Selection()
+    chosen = set(choice.only)
     return [
-        Entry(position, file, not chosen or file.path in chosen)
+        Entry(position, file, not chosen or file.path in chosen, choice.hunks.get(file.path))
         for position, file in enumerate(files, start)
     ]
 
@@ -90,7 +102,8 @@ def line_totals(files: Sequence[FileSummary]) -> tuple[int, int]:
     return sum(map(attrgetter("added"), files)), sum(map(attrgetter("removed"), files))
 
 
-def file_rows(file: FileChange, patch: bytes) -> Shown:
+def file_rows(file: FileChange, patch: bytes, taken: tuple[int, ...] | None = None) -> Shown:
+    """`taken` are the numbers of the hunks that were chosen, if only some were."""
     text = patch[:MOST_PATCH_BYTES].decode(errors="surrogateescape")
     lines = text.removesuffix("\n").split("\n")
     lexer = _lexer(os.path.basename(path_text(file.path)))
@@ -99,7 +112,12 @@ def file_rows(file: FileChange, patch: bytes) -> Shown:
     )
     _mark_edits(parsed)
     whole = len(lines) <= MOST_ROWS and len(patch) <= MOST_PATCH_BYTES
-    return Shown([Row(line.kind, _spans(line), line.before, line.after) for line in parsed], whole)
+    rows, hunk = [], -1
+    for line in parsed:
+        hunk += line.kind == "note" and line.text.startswith("@@")
+        left_out = taken is not None and hunk not in taken
+        rows.append(Row(line.kind, _spans(line), line.before, line.after, left_out))
+    return Shown(rows, whole)
 
 
 def step_rows(detail: str) -> list[Row]:

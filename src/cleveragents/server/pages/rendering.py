@@ -8,10 +8,11 @@ from typing import Any
 import jinja2
 from litestar import Response
 
-from cleveragents.domain import words
+from cleveragents.domain import formatting
 from cleveragents.domain.errors import listed
-from cleveragents.domain.plan import GATE_QUESTIONS, GATE_SUBJECTS, Phase
 from cleveragents.domain.profile import Gate
+from cleveragents.domain.state import Phase
+from cleveragents.presentation import escaping, wording
 from cleveragents.server.faults import Problem
 from cleveragents.server.pages.diff import line_totals, step_rows
 
@@ -32,12 +33,12 @@ def refusal(status: int, problem: Problem, headers: Mapping[str, str]) -> Html:
 
 def _as_text(value: object) -> object:
     is_outside_text = isinstance(value, str) and not hasattr(value, "__html__")
-    return words.visible(str(value)) if is_outside_text else value
+    return escaping.visible(str(value)) if is_outside_text else value
 
 
 def _ago(moment: float) -> str:
     seconds = time.time() - moment
-    return "just now" if seconds < 90 else f"{words.duration(seconds)} ago"
+    return "just now" if seconds < 90 else f"{formatting.duration(seconds)} ago"
 
 
 def _stamp(moment: float) -> str:
@@ -56,13 +57,11 @@ TEMPLATES.filters.update(
     ago=_ago,
     stamp=_stamp,
     listed=listed,
-    counted=words.counted,
-    duration=words.duration,
-    one_line=words.one_line,
-    plain_output=words.plain_output,
+    counted=formatting.counted,
+    duration=formatting.duration,
+    one_line=escaping.one_line,
+    plain_output=escaping.plain_output,
     line_totals=line_totals,
     step_rows=step_rows,
 )
-TEMPLATES.globals.update(
-    GATES=list(Gate), PHASES=list(Phase), QUESTIONS=GATE_QUESTIONS, SUBJECTS=GATE_SUBJECTS
-)
+TEMPLATES.globals.update(GATES=list(Gate), PHASES=list(Phase), wording=wording)

@@ -26,14 +26,17 @@ export function watchChange() {
   adopt();
 }
 
-// Undefined stands for the whole change.
-export function chosenPaths() {
+// What the boxes show, in full, so that no earlier choice stands in for it.
+export function choice() {
   const every = boxes();
-  const chosen = every.filter((box) => box.checked);
-  if (chosen.length === every.length) return undefined;
+  if (!every.length) return {};
   if (every.length < change.dataset.count) throw new Error("The list of files is still loading.");
+  const chosen = every.filter((box) => box.checked);
   if (!chosen.length) throw new Error("Choose at least one file, or reject the plan.");
-  return chosen.map((box) => JSON.parse(box.value));
+  const parts = chosen.filter((box) => box.dataset.hunks);
+  if (chosen.length === every.length && !parts.length) return { only: ["."] };
+  const hunks = Object.fromEntries(parts.map((box) => [JSON.parse(box.value), JSON.parse(box.dataset.hunks)]));
+  return { only: chosen.map((box) => JSON.parse(box.value)), hunks: parts.length ? hunks : undefined };
 }
 
 async function adopt() {
@@ -97,7 +100,8 @@ function showChoice() {
   if (!choosing) return;
   const total = Number(change.dataset.count);
   const files = `${total.toLocaleString("en")} ${total === 1 ? "file" : "files"}`;
-  document.getElementById("chosen").textContent = left ? `${total - left} of ${files} chosen` : files;
+  const summary = document.getElementById("chosen");
+  if (summary) summary.textContent = left ? `${total - left} of ${files} chosen` : files;
   Object.assign(document.getElementById("pick-all"), {
     checked: !left,
     indeterminate: left > 0 && left < every.length,

@@ -1,6 +1,6 @@
 // Forms name an API call in `data-api`, and are sent to it as JSON.
 
-import { chosenPaths } from "./change.js";
+import { choice } from "./change.js";
 import { keepSecret, request } from "./sign-in.js";
 
 export function watchForms() {
@@ -68,9 +68,7 @@ async function call(api, body) {
   const result = await reply.json().catch(() => ({}));
   if (reply.ok) return result;
   if (reply.status === 401 && path !== "/sign-in") location.reload();
-  // A hint that names a command is for a terminal.
-  const hint = result.hint?.includes("cleveragents show") ? "" : result.hint;
-  throw new Error(`${result.error ?? reply.statusText} ${hint ?? ""}`);
+  throw new Error(`${result.error ?? reply.statusText} ${result.hint ?? ""}`);
 }
 
 function conclude(form, body, result) {
@@ -91,7 +89,7 @@ function bodyOf(form) {
     if (inner) (body[outer] ??= {})[inner] = valueOf(field);
     else body[outer] = valueOf(field);
   }
-  if ("chooses" in form.dataset) body.only = chosenPaths();
+  if ("chooses" in form.dataset) Object.assign(body, choice());
   return body;
 }
 

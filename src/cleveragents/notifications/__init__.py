@@ -1,0 +1,1 @@
+"""Delivering the notifications that plans leave in the outbox."""

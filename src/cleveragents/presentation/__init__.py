@@ -1,0 +1,1 @@
+"""Views, wording and next steps, shared by the command line, the server and the workers."""

@@ -1,0 +1,1 @@
+"""Apply and Revert: one journalled operation, over several kinds of target."""

@@ -1,0 +1,1 @@
+"""The places that an Apply or a Revert writes to."""

@@ -1,0 +1,33 @@
+"""The protocol of a place that an Apply or a Revert writes to."""
+
+from typing import NamedTuple, Protocol
+
+from cleveragents.domain.fault import Fault
+from cleveragents.domain.operation import Outcome, Overtaken, Written
+from cleveragents.workspace.files import Versions
+
+
+class Preview(NamedTuple):
+    """What would land: `versions` laid over the checkout, or over a remote's commit `base`."""
+
+    versions: Versions
+    base: str | None = None
+
+
+class Target(Protocol):
+    """Carries out one order. A method that cannot do its part raises the reason."""
+
+    def prepare(self) -> None:
+        """Merge the change with the target as it is now. Nothing that anyone sees is changed."""
+
+    def preview(self) -> Preview:
+        """What the checks must pass on. Only an Apply asks."""
+
+    def write(self) -> Written | Overtaken:
+        """Record the intent in the journal, and then write."""
+
+    def settle(self, fault: Fault) -> Outcome:
+        """Leave a write that `fault` stopped either whole or undone.
+
+        It goes by the journal, since it may run in another process, and more than once.
+        """

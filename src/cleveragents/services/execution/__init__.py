@@ -1,0 +1,1 @@
+"""Strategize and Execute: the workspace, the agent at work, and the checks."""

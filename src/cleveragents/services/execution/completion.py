@@ -1,0 +1,133 @@
+"""The end of Execute: capturing what was done in the workspace, and checking it."""
+
+from fnmatch import fnmatchcase
+from posixpath import normpath
+
+from cleveragents.domain.change import digest_of, is_within, path_text
+from cleveragents.domain.discards import discarded
+from cleveragents.domain.errors import listed
+from cleveragents.domain.event import AGENT, EventKind
+from cleveragents.domain.fault import Cause, Fault
+from cleveragents.domain.formatting import counted
+from cleveragents.domain.moves import work
+from cleveragents.domain.plan import Plan
+from cleveragents.domain.profile import Gate
+from cleveragents.domain.review_rules import matching, protected_by, reasons_to_ask
+from cleveragents.domain.revision import CheckRun, Revision
+from cleveragents.services.execution.checker import Checker
+from cleveragents.services.execution.workbench import Workbench
+from cleveragents.services.gatekeeper import Gatekeeper
+from cleveragents.services.lease import Lease
+from cleveragents.services.ledger import Transition
+from cleveragents.store.store import Store
+from cleveragents.workspace.files import outcome
+from cleveragents.workspace.patch import summarize
+from cleveragents.workspace.uncommitted import uncommitted_in
+from cleveragents.workspace.workspace import Capture, Workspace
+
+MOST_LEFT_OUT = 200
+REPORT_CHARS = 8_000
+CACHES = ("__pycache__/", ".pytest_cache/", ".ruff_cache/", ".mypy_cache/")
+
+
+class Completion:
+    def __init__(self, store: Store, workbench: Workbench, gatekeeper: Gatekeeper) -> None:
+        self._store, self._workbench, self._gatekeeper = store, workbench, gatekeeper
+
+    def save(self, lease: Lease, workspace: Workspace) -> None:
+        """Store the work so far, whole, so that it outlives the workspace.
+
+        Until there is some, a change that was set aside stays the one to read.
+        """
+        capture = workspace.capture(lease.plan.controls.limits.max_change_mb)
+        latest = lease.plan.revision
+        if capture.change or not (latest and latest.status == "set_aside"):
+            self._store_work(lease, workspace, capture, report="")
+
+    def finish(self, lease: Lease, workspace: Workspace, report: str, *, scored: bool) -> None:
+        """Capture and check the change, and bring the plan to whichever gate follows."""
+        capture = workspace.capture(lease.plan.controls.limits.max_change_mb)
+        self._store_work(lease, workspace, capture, report)
+        if forbidden := matching(lease.plan.files, lease.plan.request.policy.forbidden_paths):
+            fault = Fault(
+                f"The change touches paths that this project forbids: {listed(forbidden)}.",
+                "No profile can land it. Have the agent undo that part, or cancel the plan.",
+            )
+            lease.make(work.fail, fault)
+            return
+        claim = lease.plan.work.workspace_claim
+        run = self._check(lease, workspace, capture) if lease.plan.checks else None
+        with lease.open() as transition:
+            transition.make(work.claim_workspace, claim)
+            transition.make(work.finish_revision, run)
+            self._go_to_gate(transition, scored=scored or bool(capture.change))
+
+    def finish_untouched(self, lease: Lease) -> None:
+        """End a phase that opened no workspace and has nothing to check."""
+        with lease.open() as transition:
+            transition.make(work.add_revision, Revision(AGENT, digest_of([])))
+            transition.make(work.finish_revision, None)
+            self._go_to_gate(transition, scored=False)
+
+    def _check(self, lease: Lease, workspace: Workspace, capture: Capture) -> CheckRun:
+        result = outcome(capture.change)
+        if (
+            capture.left_out
+        ):  # The checks must not pass on the strength of files that will not land.
+            workspace.restore(result)
+        tree = workspace.fingerprint(result)
+        # If the checks are cut short, start from the stored change and not from their litter.
+        lease.make(work.claim_workspace, None)
+        run = CheckRun("execute", tree, Checker(self._workbench, lease, workspace).run(result))
+        if run.failed:  # The agent may come back to this tree.
+            workspace.restore(result)
+        return run
+
+    def _store_work(
+        self, lease: Lease, workspace: Workspace, capture: Capture, report: str
+    ) -> None:
+        plan, change = lease.plan, capture.change
+        files = summarize(change)
+        uncommitted = uncommitted_in(workspace.checkout, workspace.snapshot.nested, change)
+        left_out = tuple(path for path in capture.left_out if not path.endswith(CACHES))
+        revision = Revision(
+            AGENT,
+            digest_of(change),
+            files,
+            report[-REPORT_CHARS:],
+            left_out=left_out[:MOST_LEFT_OUT],
+            unplanned=_unplanned(plan, [file.path for file in files]),
+            reasons_to_ask=reasons_to_ask(change, protected_by(plan.request.policy)),
+            discards=tuple(map(path_text, discarded(change, uncommitted))),
+        )
+        with lease.open() as transition:
+            earlier = len(transition.plan.revisions)
+            transition.make(work.add_revision, revision)
+            if len(transition.plan.revisions) > earlier > 0:
+                self._store.changes.keep_proposed_as_earlier(plan.id, earlier)
+            self._store.changes.put(plan.id, "proposed", change)
+
+    def _go_to_gate(self, transition: Transition, *, scored: bool) -> None:
+        plan = transition.plan
+        rounds_left = plan.controls.limits.repair_rounds - plan.work.repair_rounds
+        if not plan.failed_checks:
+            transition.make(work.complete_execute)
+            self._gatekeeper.arrive(transition, Gate.SELECT_TOOL, scored=scored)
+        elif plan.agent.abilities.resumes and rounds_left > 0:
+            message = f"The checks failed, with {counted(rounds_left, 'repair round')} left"
+            transition.make(work.log, EventKind.NOTICE, message)
+            self._gatekeeper.arrive(transition, Gate.REPAIR)
+        else:
+            failed = listed(f"`{check.command}`" for check in plan.failed_checks)
+            message = f"The checks failed: {failed}. Nothing was applied."
+            transition.make(work.fail, Fault(message, cause=Cause.CHECKS))
+
+
+def _unplanned(plan: Plan, paths: list[str]) -> tuple[str, ...]:
+    """The paths that the strategy did not name. A strategy that names none rules none out."""
+    named = [normpath(path) for path in plan.strategy.paths] if plan.strategy else []
+    return tuple(
+        path
+        for path in (paths if named else ())
+        if not any(is_within(path, name) or fnmatchcase(path, name) for name in named)
+    )

@@ -1,1 +1,0 @@
-"""Apply and Revert, to files, a commit, a branch or a remote."""

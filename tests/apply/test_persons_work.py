@@ -1,0 +1,243 @@
+"""What the person does while Apply is at work, and what an agent does to their uncommitted work."""
+
+import os
+import signal
+import sys
+import time
+
+import pytest
+
+from cleveragents import ConflictError, PlanError
+from cleveragents.domain.errors import GitError
+from tests.apply.conftest import BOTTOM, SAVE, TOP
+from tests.apply.test_interruptions import dies
+from tests.support import FAILED, POEM, eventually
+
+NOTE = "echo new > note.txt"
+CLASH = "sed -i 's/^verse 2$/mine/' poem.txt"
+
+
+def once(app, happened, script, repo):
+    """Run the person's script after the first transaction of which `happened` is true."""
+
+    def listen(transition):
+        if happened(transition):
+            app.ledger.listeners.remove(listen)
+            repo.sh(script)
+
+    app.ledger.listeners.append(listen)
+
+
+def checked(transition):
+    return any(event.kind == "checked" for event in transition.events)
+
+
+def about_to_swap(transition):
+    return transition.plan.state.intent and transition.plan.state.intent.stamps
+
+
+@pytest.mark.parametrize("moment", [checked, about_to_swap])
+@pytest.mark.parametrize("theirs", [NOTE, "git merge -q side"])
+def test_a_refused_apply_keeps_the_persons_copy_of_the_change(app, repo, propose, moment, theirs):
+    repo.sh(f"git switch -qc side; {NOTE}; {SAVE}; git switch -q main")
+    plan = propose(f"{NOTE}; {TOP}", checks=["true"])
+    repo.write("elsewhere", "1\n")
+    once(app, moment, f"{theirs}; {CLASH}", repo)
+    with pytest.raises(ConflictError, match=r"poem\.txt.*Nothing was applied\.") as refused:
+        app.plans.apply_plan(plan)
+    assert [conflict.path for conflict in refused.value.conflicts] == ["poem.txt"]
+    assert (repo.read("note.txt"), "mine" in repo.read("poem.txt")) == ("new\n", True)
+
+
+@pytest.mark.parametrize("moment", [checked, about_to_swap])
+def test_a_save_during_apply_is_merged_and_outlives_revert(app, repo, propose, moment):
+    plan = propose(f"echo 1 > a; {TOP}", checks=["true"])
+    repo.write("elsewhere", "1\n")
+    once(app, moment, BOTTOM, repo)
+    app.plans.apply_plan(plan)
+    assert {"agent", "mine"} <= set(repo.read("poem.txt").split())
+    app.plans.revert_plan(plan)
+    assert repo.read("poem.txt") == POEM.replace("verse 38", "mine")
+
+
+def test_a_formatters_save_does_not_keep_part_of_a_refused_change(app, repo, propose):
+    repo.write("zed", "old\n")
+    plan = propose(f"{TOP}; echo agent > zed")
+    once(app, about_to_swap, "echo mine > zed", repo)
+    once(app, lambda each: each.plan.state.intent and each.plan.state.intent.written, BOTTOM, repo)
+    with pytest.raises(ConflictError, match=r"Nothing was applied\."):
+        app.plans.apply_plan(plan)
+    assert (repo.read("poem.txt"), repo.read("zed")) == (POEM.replace("verse 38", "mine"), "mine\n")
+
+
+@pytest.mark.parametrize("since", [f"{NOTE}; {TOP}", "git commit -qm mine note.txt"])
+def test_recovery_undoes_nothing_that_the_person_did_after_the_kill(app, repo, propose, since):
+    plan = propose(f"echo 1 > a; {NOTE}; {TOP}; echo 1 > z")
+    assert dies("SIGKILL", 10, "apply", plan)
+    assert (repo.read("note.txt"), repo.read("poem.txt")) == ("new\n", POEM)
+    repo.sh(since)
+    poem = repo.read("poem.txt")
+    assert "note.txt" in app.plans.get_plan(plan).error
+    assert sorted(repo.files()) == ["note.txt", "poem.txt"]
+    assert (repo.read("note.txt"), repo.read("poem.txt")) == ("new\n", poem)
+
+
+@pytest.mark.parametrize("how", [signal.SIGHUP, signal.SIGTERM])
+def test_a_signal_lets_a_hook_finish_and_its_output_is_kept(app, cli, repo, propose, hook, how):
+    wait = ": > ../in; until test -e ../go; do sleep 0.02; done"
+    hook("pre-commit", f"mv poem.txt ../aside; {wait}; mv ../aside poem.txt; echo put back")
+    plan = propose(NOTE)
+    repo.sh(BOTTOM)
+    mine, applying = repo.files(), cli.start("apply", "--to", "commit")
+    eventually((repo.path / "../in").exists)
+    os.killpg(applying.pid, how)
+    time.sleep(0.1)
+    (repo.path / "../go").touch()
+    cli.finish(applying, FAILED)
+    assert (repo.files(), "put back" in app.ledger.output(plan).tail) == (mine, True)
+
+
+def test_a_hook_that_reformats_and_fails_gets_another_try(app, repo, propose, hook):
+    hook("pre-commit", "grep -q agent poem.txt || exit 0; sed -i s/agent/AGENT/ poem.txt; exit 1")
+    repo.sh(BOTTOM)
+    plan, mine = propose(TOP), repo.files()
+    app.plans.apply_plan(plan, to="commit")
+    assert repo.sh("git show HEAD:poem.txt") == POEM.replace("verse 2\n", "AGENT\n")
+    app.plans.revert_plan(plan)
+    assert repo.files() == mine
+
+
+def test_a_hook_that_edits_other_lines_and_keeps_failing_leaves_none_of_the_change(
+    app, repo, propose, hook
+):
+    hook("pre-commit", f"{BOTTOM}; exit 1")
+    with pytest.raises(GitError, match=r"Nothing was applied\."):
+        app.plans.apply_plan(propose(TOP), to="commit")
+    assert repo.read("poem.txt") == POEM.replace("verse 38", "mine")
+
+
+def test_python_does_not_run_bytecode_from_before_a_quick_revert(app, repo, propose):
+    def value():
+        return repo.sh(f"{sys.executable} -c 'import module; print(module.VALUE)'")
+
+    repo.write("module.py", "VALUE = 1\n")
+    plan = propose("echo 'VALUE = 2' > module.py")
+    app.plans.apply_plan(plan)
+    assert value() == "2\n"
+    app.plans.revert_plan(plan)
+    assert value() == "1\n"
+
+
+def run(app, command, profile="full-auto"):
+    return app.run(app.plans.create_plan("Go", command=command, automation_profile=profile).id)
+
+
+@pytest.mark.parametrize(
+    ("person", "agent", "discarded"),
+    [
+        (f"{BOTTOM}; echo 1 > draft", "git stash -uq", ["draft", "poem.txt"]),
+        (BOTTOM, f"git checkout -q .; {TOP}", ["poem.txt"]),
+        (f"{BOTTOM}; {CLASH}", "sed -i '38s/.*/verse 38/' poem.txt", ["poem.txt"]),
+        (f"{BOTTOM}; git add -A", "git reset -q --hard", ["poem.txt"]),
+        ("echo mine >> poem.txt", "git checkout -q .; sed -i '$s/$/!/' poem.txt", ["poem.txt"]),
+        ("sed -i 20d poem.txt", f"git checkout -q .; {TOP}", ["poem.txt"]),
+        (BOTTOM, "rm poem.txt", ["poem.txt"]),
+        ("rm note.txt", "git checkout -q .", ["note.txt"]),
+        ("chmod +x note.txt", "git checkout -q .", ["note.txt"]),
+        (r"printf '\0' > note.txt", "git checkout -q .", ["note.txt"]),
+        ("touch empty; seq 9 > draft", "rm empty; : > draft", ["draft", "empty"]),
+        (
+            f"git config core.autocrlf true; rm *; git checkout -q .; {BOTTOM}",
+            "git stash -q",
+            ["poem.txt"],
+        ),
+        (BOTTOM, f"sed -i s/mine/Mine/ poem.txt; {TOP}", []),
+        (BOTTOM, "mv poem.txt moved", []),
+        (BOTTOM, "rm note.txt", []),
+        ("sed -i 20d poem.txt", TOP, []),
+        ("seq 30 > draft", "mv draft moved; echo more >> moved", []),
+        ("seq 30 > draft", "cat draft >> note.txt; rm draft", []),
+        ("seq 30 > draft", "echo rewritten > draft", []),
+        ("git config core.autocrlf true; rm *; git checkout -q .", "rm poem.txt", []),
+    ],
+)
+def test_discarding_uncommitted_work_asks_under_every_profile(app, repo, person, agent, discarded):
+    repo.sh(person)
+    plan = run(app, agent)
+    assert list(plan.revision.discards) == discarded
+    assert plan.waiting_on == ("select_tool" if discarded else None)
+
+
+def test_ci_fails_on_a_discard_and_gc_keeps_the_only_copy(app, repo):
+    repo.write("draft", "mine\n")
+    plan = run(app, "git stash -uq", "ci")
+    assert (plan.processing_state, "uncommitted work: draft" in plan.error) == ("errored", True)
+    app.plans.apply_plan(plan.id)
+    assert ("draft" in repo.files(), app.housekeeping.collect(0).changes) == (False, 0)
+    app.plans.revert_plan(plan.id)
+    assert repo.read("draft") == "mine\n"
+
+
+def test_a_change_to_the_projects_rules_asks_even_after_resume(app):
+    plan = run(app, "mkdir .cleveragents; echo 'checks: []' > .cleveragents/config.yaml")
+    assert "rules for agents" in plan.decision.reason
+    assert app.plans.resume_plan(plan.id, "full-auto").waiting_on == "select_tool"
+
+
+@pytest.mark.parametrize("profile", ["full-auto", "review"])
+def test_a_commit_to_another_branch_names_it_and_asks_first(app, repo, configure, profile):
+    configure("apply_to: commit")
+    plan = app.plans.create_plan("Go", command=NOTE, automation_profile=profile)
+    repo.sh("git switch -qc release")
+    if app.run(plan.id).error is None:
+        with pytest.raises(PlanError):
+            app.plans.apply_plan(plan.id)
+    assert "for main, and the checkout is now on release" in app.plans.get_plan(plan.id).error
+    assert app.plans.resume_plan(plan.id, "full-auto").waiting_on == "select_tool"
+    assert repo.sh("git show release:note.txt") == "old\n"
+    assert app.plans.apply_plan(plan.id).state.landed.branch == "release"
+
+
+def test_a_switch_while_the_checks_run_again_stops_the_commit(app, repo, propose):
+    plan = propose(NOTE, checks=["true"])
+    repo.write("elsewhere", "1\n")
+    once(app, checked, "git switch -qc release", repo)
+    with pytest.raises(PlanError, match="now on release"):
+        app.plans.apply_plan(plan, to="commit")
+    assert repo.read("note.txt") == "old\n"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git mv conf settings",
+        "cp -r conf settings",
+        "mv conf settings; sed -i s/two/2/ settings/key",
+    ],
+)
+def test_a_private_file_stays_private_under_another_name(app, repo, command):
+    repo.sh(f"mkdir conf; echo /conf/key | tee .gitignore > .worktreeinclude; : > conf/app; {SAVE}")
+    repo.write("conf/key", "TOKEN=a-sample-secret\ntwo\n")
+    plan = run(app, command)
+    assert ("settings/app" in plan.files, "settings/key" in plan.files) == (True, False)
+    assert "settings/key" in plan.revision.left_out
+
+
+@pytest.mark.parametrize(
+    ("command", "content"),
+    [
+        ("rm a.key; git checkout -q a.key; echo more >> a.key", "second\nmore\n"),
+        ("git checkout -q HEAD~ a.key", "first\n"),
+    ],
+)
+def test_a_filtered_file_that_the_agent_checks_out_is_as_the_person_sees_it(
+    app, repo, command, content
+):
+    rot13 = "tr a-z n-za-m"
+    repo.sh(f"git config filter.rot.clean '{rot13}'; git config filter.rot.smudge '{rot13}'")
+    repo.sh(f"echo '*.key filter=rot' > .gitattributes; echo first > a.key; {SAVE}")
+    repo.sh(f"echo second > a.key; {SAVE}")
+    plan = app.plans.create_plan(
+        "Go", command=command, automation_profile="ci", checks=[f"grep {content.split()[0]} a.key"]
+    )
+    assert (app.run(plan.id).error, repo.read("a.key")) == (None, content)
