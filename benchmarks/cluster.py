@@ -3,7 +3,7 @@
     python benchmarks/cluster.py --plans 40 --workers 3 --kills 3 --json
     python benchmarks/cluster.py --plans 500 --workers 3 --kills 20 --restarts 1
 
-Each victim has a plan in hand, and every other one is pushing it. Its replacement starts in an
+Each victim is running a plan, and every other one is pushing it. Its replacement starts in an
 empty home. A restart is a crash of the database, with its recovery.
 """
 

@@ -17,6 +17,7 @@ from harness import (
 from msgspec.structs import replace
 
 from cleveragents import CleverAgents, Gate, Plan, Settings
+from cleveragents.services.gatekeeper import Gatekeeper
 
 DECISIONS = 50
 FEW, MANY, SPREAD = "100 answers", "100,000 answers", "100,000 answers in 10 projects"
@@ -26,18 +27,22 @@ TARGETS = {MANY: 2, SPREAD: 2}
 
 
 def record_answers(app: CleverAgents, plan: Plan, answers: int, projects: int) -> None:
+    gatekeeper = Gatekeeper(app.installation)
     places = [plan.project, *(replace(plan.project, location=f"/{n}") for n in range(1, projects))]
     with app.installation.store.database.transaction():
         for number in range(answers):
-            past = replace(plan, id=f"{number:012x}", project=places[number % projects])
-            app.gatekeeper.learn(past, Gate.SELECT_TOOL, approved=number % 7 > 0)
+            request = replace(plan.request, project=places[number % projects])
+            past = replace(plan, id=f"{number:012x}", request=request)
+            gatekeeper.learn(past, Gate.SELECT_TOOL, approved=number % 7 > 0)
 
 
 def contender(app: CleverAgents, plan: Plan) -> Contender:
+    gatekeeper = Gatekeeper(app.installation)
+
     def once() -> Sample:
         with timed() as sample:
             for _ in range(DECISIONS):
-                confidence = app.gatekeeper.judge(plan, Gate.SELECT_TOOL).confidence
+                confidence = gatekeeper.judge(plan, Gate.SELECT_TOOL).confidence
         require(confidence and confidence.answers >= 100, f"the record was not read: {confidence}")
         return {unit: total / DECISIONS for unit, total in sample.items()}
 

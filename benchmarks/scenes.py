@@ -51,6 +51,6 @@ def _copy(app: CleverAgents, plan: Plan, copies: int) -> None:
     events = app.ledger.events(plan.id)
     with app.installation.store.database.transaction():
         for _ in range(copies):
-            copy = replace(plan, id=os.urandom(ID_LENGTH // 2).hex(), workspace_claim=None)
+            copy = replace(plan, id=os.urandom(ID_LENGTH // 2).hex())
             app.installation.store.plans.insert(copy)
             app.installation.store.events.append(copy.id, copy.updated_at, events)

@@ -116,7 +116,7 @@ def main() -> None:
         pages = {name: f"/plans/{plan.id}" for name, plan in changes.items()}
         compare("A plan's page", {name: (small, path) for name, path in pages.items()})
         diffs = {
-            name: (small, f"{pages[name]}/changes/{plan.change_digest}/files/1")
+            name: (small, f"{pages[name]}/changes/{plan.revision.digest}/files/1")
             for name, plan in changes.items()
         }
         compare("One file's diff", diffs)

@@ -14,10 +14,8 @@ from rig import Rig, report, rig
 
 # Copies of one real waiting plan, each under an id of its own.
 COPY = """
-INSERT INTO plans (id, project_key, project, title, automation_profile, phase, processing_state,
-                   waiting_on, paused, updated_at, standing, body)
-SELECT copy, project_key, project, title, automation_profile, phase, processing_state,
-       waiting_on, paused, updated_at, standing, replace(body, id, copy)
+INSERT INTO plans (id, project_key, updated_at, standing, body)
+SELECT copy, project_key, updated_at, standing, replace(body, id, copy)
 FROM plans, (SELECT lpad(to_hex(n), 12, '0') AS copy FROM generate_series(1, ?::int) n) AS ids
 WHERE id = ?
 """
@@ -33,7 +31,7 @@ def run_plan(cluster: Rig, profile: str) -> str:
 
 
 def measure(cluster: Rig) -> dict[str, float]:
-    """Start a worker, let it patrol and land some plans, and see what it holds."""
+    """Start a worker, let it land some plans, and see what it holds."""
     worker = cluster.start_worker("--concurrency", 1, "--dead-after", 6)
     cluster.await_workers()
     plans = [cluster.app.ledger.get(run_plan(cluster, "full-auto")) for _ in range(SAMPLES)]
@@ -41,7 +39,9 @@ def measure(cluster: Rig) -> dict[str, float]:
     figures = {
         "threads": _status(worker, "Threads"),
         "peak_memory_mb": round(_status(worker, "VmHWM") / 1024, 1),
-        "seconds_a_plan": round(statistics.median(p.updated_at - p.created_at for p in plans), 2),
+        "seconds_a_plan": round(
+            statistics.median(p.updated_at - p.request.created_at for p in plans), 2
+        ),
     }
     cluster.kill(worker)
     return figures

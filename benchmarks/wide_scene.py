@@ -28,7 +28,8 @@ from litestar.di import Provide
 from cleveragents import CleverAgents, Settings
 from cleveragents.cli.main import cleveragents
 from cleveragents.domain.access import Role
-from cleveragents.domain.event import RUNNER, Event, EventKind
+from cleveragents.domain.event import EventKind
+from cleveragents.domain.moves import work
 from cleveragents.server import callers, web
 from cleveragents.server.site import Site
 from cleveragents.services.actions import ActionService
@@ -137,7 +138,8 @@ class Scene(ExitStack):
 
     def with_log(self, plan_id: str) -> str:
         with self.app.ledger.open(plan_id) as transition:
-            transition.events += [Event(EventKind.NOTICE, RUNNER, "A notice")] * self.size.events
+            for _ in range(self.size.events):
+                transition.make(work.log, EventKind.NOTICE, "A notice")
         return plan_id
 
     @contextmanager
@@ -153,7 +155,7 @@ class Scene(ExitStack):
 def endpoints() -> set[str]:
     application = Litestar(
         web.ROUTES,
-        dependencies={"desk": Provide(callers.desk_of)},
+        dependencies={"session": Provide(callers.session_of)},
         openapi_config=None,
         logging_config=None,
     )

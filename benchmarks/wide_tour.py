@@ -98,7 +98,7 @@ def served_plan(scene: Scene) -> None:
     plan = _queue(scene, command=scene.command, checks=[CHECK], automation_profile="manual")
     _answer(scene, plan, "strategy", strategy={"summary": f"{scene.command}; true"})
     _answer(scene, plan, "approve")
-    change = _at(scene, plan, "select_tool").change_digest
+    change = _at(scene, plan, "select_tool").revision.digest
     for endpoint in sorted(endpoints()):
         if endpoint.startswith("GET") and endpoint not in ENDLESS:
             scene.http(endpoint, plan_id=plan, digest=change, position=0, name="base.css")

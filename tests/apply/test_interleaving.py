@@ -115,9 +115,9 @@ class Person:
 
 def watch(name, arguments):
     person = Person.at_work
-    if person and name in CHANGES and isinstance(arguments[0], bytes):
-        if arguments[0].startswith(os.fsencode(person.repo.path) + b"/"):
-            person.step()
+    is_change = person and name in CHANGES and isinstance(arguments[0], bytes)
+    if is_change and arguments[0].startswith(os.fsencode(person.repo.path) + b"/"):
+        person.step()
 
 
 sys.addaudithook(watch)

@@ -147,7 +147,7 @@ def run(app, command, profile="full-auto"):
         (r"printf '\0' > note.txt", "git checkout -q .", ["note.txt"]),
         ("touch empty; seq 9 > draft", "rm empty; : > draft", ["draft", "empty"]),
         (
-            f"git config core.autocrlf true; rm *; git checkout -q .; {BOTTOM}",
+            "git config core.autocrlf true; rm *; git checkout -q .; sed -i s/38/mine/ poem.txt",
             "git stash -q",
             ["poem.txt"],
         ),

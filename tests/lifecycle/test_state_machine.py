@@ -44,6 +44,10 @@ STEPS = (
     call("run", command="true"),
     call("run", command="true", network=True),
 )
+# A profile, whether the agent is a model, the check, and the `after_apply` command.
+SETTINGS = list(
+    itertools.product(OPEN, (True, False), ("test ! -e broken", "false"), ("true", "false"))
+)
 callers = st.sampled_from(CALLERS)
 
 
@@ -104,13 +108,9 @@ def test_gates_hold_and_an_action_succeeds_exactly_when_it_is_listed(app, repo, 
             return False
 
     class Lifecycle(RuleBasedStateMachine):
-        @initialize(
-            profile=st.sampled_from(["manual", "manual", *OPEN]),
-            is_model=st.booleans(),
-            check=st.sampled_from(["true", "test ! -e broken", "false"]),
-            after_apply=st.sampled_from(["true", "false"]),
-        )
-        def create(self, profile, is_model, check, after_apply):
+        @initialize(setting=st.sampled_from(SETTINGS))
+        def create(self, setting):
+            profile, is_model, check, after_apply = setting
             app.ledger.listeners.clear()
             configure(f"core: {{sandbox: off}}\nafter_apply: ['{after_apply}']")
             repo.sh("rm -f broken; echo old > note.txt")
@@ -189,7 +189,7 @@ def test_gates_hold_and_an_action_succeeds_exactly_when_it_is_listed(app, repo, 
             if runs:
                 self.run()
 
-        @rule(rounds=st.integers(1, 7))
+        @rule(rounds=st.integers(1, 9))
         def approve_and_run(self, rounds):
             for caller in itertools.islice(itertools.cycle(CALLERS[1:3]), rounds):
                 self.run()
@@ -242,7 +242,7 @@ def test_gates_hold_and_an_action_succeeds_exactly_when_it_is_listed(app, repo, 
             assert not self.faults
 
     budget = settings(
-        max_examples=int(os.environ.get("EXAMPLES", 45)),
+        max_examples=int(os.environ.get("EXAMPLES", 100)),
         stateful_step_count=14,
         phases=[Phase.generate],
     )

@@ -189,7 +189,7 @@ def test_an_admin_edits_a_command_and_lands_it_over_its_failed_check(page, serve
     expect(page.locator("#approve")).to_have_count(0)
     page.get_by_label("More").click()
     button(page, "Apply, skipping the checks").click()
-    page.get_by_role("checkbox").check()
+    page.get_by_label("Skip the checks").check()
     confirm(page, "Apply anyway")
     expect(page.locator("#status")).to_have_text("applied")
     assert repo.read("note.txt") == "edited\n"

@@ -41,7 +41,7 @@ def hook(configure, env):
     with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as hook:
         hook.received, hook.statuses, hook.open = [], [], threading.Event()
         hook.open.set()
-        hook.news = lambda: [json.loads(body) for _, body in hook.received]
+        hook.notifications = lambda: [json.loads(body) for _, body in hook.received]
         hook.address = f"127.0.0.1:{hook.server_port}"
         hook.config = (
             f"notifications: {{team: {{webhook: 'http://{hook.address}', secret_env: KEY}}}}"
@@ -69,7 +69,7 @@ def test_waiting_landing_and_failing_each_send_one_signed_webhook(app, hook):
     failed = run(app, "echo private; false")
     with Notifier(app.installation, SITE):
         eventually(lambda: delivered(app))
-    assert [(news["event"], news["waiting_on"], news["url"]) for news in hook.news()] == [
+    assert [(sent["event"], sent["waiting_on"], sent["url"]) for sent in hook.notifications()] == [
         ("waiting", "select_tool", f"http://inbox.invalid/plans/{plan.id}"),
         ("applied", None, f"http://inbox.invalid/plans/{plan.id}"),
         ("failed", None, f"http://inbox.invalid/plans/{failed.id}"),
@@ -82,35 +82,35 @@ def test_waiting_landing_and_failing_each_send_one_signed_webhook(app, hook):
 
 
 @pytest.mark.parametrize("status", [500, 302])
-def test_news_that_was_not_taken_is_sent_again_by_the_next_courier(app, hook, status):
+def test_a_notification_that_was_not_taken_is_sent_again_by_the_next_notifier(app, hook, status):
     hook.statuses.append(status)
     run(app)
     with Notifier(app.installation, SITE):
         eventually(lambda: hook.received)
     with Notifier(app.installation, SITE):
         eventually(lambda: delivered(app))
-    first, second = hook.news()
+    first, second = hook.notifications()
     assert first == second
 
 
-def test_news_whose_courier_died_is_due_again_once_its_claim_ends(app, hook):
+def test_a_notification_whose_notifier_died_is_due_again_once_its_claim_ends(app, hook):
     at, outbox = run(app).updated_at, OutboxTable(app.installation.store.database)
     claimed = outbox.claim("team", now=at, until=at + 60)
     assert outbox.claim("team", now=at + 59, until=at + 119) is None
-    assert outbox.claim("team", now=at + 60, until=at + 120).news == claimed.news
+    assert outbox.claim("team", now=at + 60, until=at + 120).notification == claimed.notification
 
 
-def test_a_courier_with_no_address_leaves_news_to_one_that_can_link(app, hook, monkeypatch):
+def test_a_notifier_with_no_address_defers_to_one_that_can_link(app, hook, monkeypatch):
     monkeypatch.setattr(notifier, "HEAD_START_SECONDS", 600)
     plan = run(app)
     with Notifier(app.installation), Notifier(app.installation), Notifier(app.installation, SITE):
-        assert eventually(hook.news)[0]["url"] == f"{SITE}/plans/{plan.id}"
+        assert eventually(hook.notifications)[0]["url"] == f"{SITE}/plans/{plan.id}"
 
     monkeypatch.setattr(notifier, "HEAD_START_SECONDS", 0.1)
     app.plans.apply_plan(plan.id)
     with Notifier(app.installation):
         eventually(lambda: delivered(app))
-    assert hook.news()[-1]["url"] is None
+    assert hook.notifications()[-1]["url"] is None
 
 
 def test_a_long_outage_is_logged_once(app, hook, monkeypatch, caplog):
@@ -136,7 +136,7 @@ def test_a_receiver_that_hangs_holds_up_no_plan(app, hook, repo):
         hook.open.set()
 
 
-def test_several_couriers_send_each_piece_of_news_once(app, hook):
+def test_several_notifiers_send_each_notification_once(app, hook):
     plans = {run(app, profile="manual").id for _ in range(12)}
     with (
         CleverAgents() as other,
@@ -144,13 +144,13 @@ def test_several_couriers_send_each_piece_of_news_once(app, hook):
         Notifier(other.installation, SITE),
     ):
         eventually(lambda: delivered(app))
-    assert sorted(news["plan_id"] for news in hook.news()) == sorted(plans)
+    assert sorted(sent["plan_id"] for sent in hook.notifications()) == sorted(plans)
 
 
 def test_the_server_delivers_what_the_cli_queued_before_it_started(serve, cli, hook):
     plan = cli("run", "Tidy", "--command", "true", "--json", code=WAITING).json
     served = serve(env={"KEY": SECRET})
-    assert eventually(hook.news)[0]["url"] == f"{served.url}/plans/{plan['id']}"
+    assert eventually(hook.notifications)[0]["url"] == f"{served.url}/plans/{plan['id']}"
 
 
 def test_apprise_gets_the_events_that_its_channel_wants(app, hook, configure):
@@ -162,7 +162,7 @@ def test_apprise_gets_the_events_that_its_channel_wants(app, hook, configure):
     plan = app.plans.apply_plan(run(app).id)
     with Notifier(app.installation):
         eventually(lambda: delivered(app))
-    (sent,) = hook.news()
+    (sent,) = hook.notifications()
     assert sent["message"].split() == ["Tidy", f"https://inbox.invalid/plans/{plan.id}"]
 
 

@@ -59,7 +59,7 @@ async def take_jobs(
     run: Callable[[str, str], None],
     replace_job: Callable[[str], bool],
 ) -> None:
-    """Call `run(plan_id, phase)` in a thread for each job. If cancelled, finish those in hand."""
+    """Call `run(plan_id, phase)` in a thread for each job. If cancelled, finish running ones."""
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(concurrency + SPARE_THREADS))
     # The pool reports each attempt to reconnect, and the worker already reports the outage.
     logging.getLogger("psycopg.pool").setLevel(logging.ERROR)

@@ -26,7 +26,7 @@ class Worker(Watcher):
         self._draining = threading.Event()
 
     def work(self) -> None:
-        """Return once a signal has asked for it, and the phases in hand have ended."""
+        """Return once a signal has asked for it, and the running phases have ended."""
         app = self._app
         notifier = Notifier(app.installation)
         app.scheduler.heartbeat.start(self._dead_after_seconds, is_worker=True)
@@ -62,7 +62,7 @@ class Worker(Watcher):
         self._app.recovery.sweep_other_machines()
 
     def _drain(self, taking: asyncio.Task[None]) -> None:
-        log.info("Finishing the phases in hand. A second signal leaves them to other workers.")
+        log.info("Finishing the running phases. A second signal leaves them to other workers.")
         for each in (signal.SIGTERM, signal.SIGINT):
             signal.signal(each, signal.SIG_DFL)
         self._draining.set()

@@ -42,8 +42,8 @@ def _work(job: Job, *, executing: bool) -> str | None:
 
 def _converse(job: Job, connection: Connection, memory: Memory, answers: dict[Step, Reply]) -> str:
     session = open_session(job, connection, memory)
-    news = [prompts.answer(step, reply) for step, reply in answers.items()]
-    text = "\n\n".join([prompts.briefing(job, memory), *news])
+    replies = [prompts.answer(step, reply) for step, reply in answers.items()]
+    text = "\n\n".join([prompts.briefing(job, memory), *replies])
     for step, reply in answers.items():
         if reply.verdict == "no":  # For the sessions after this one.
             memory.note(f"refused {step.text}", step.text, prompts.refused(reply))

@@ -40,7 +40,7 @@ def worker(
 ) -> None:
     """Run the plans of remote projects, until stopped.
 
-    On SIGTERM it takes no more work, and exits when the phases in hand have ended.
+    On SIGTERM it takes no more work, and exits when its running phases have ended.
     """
     from cleveragents.presentation.logs import log_to_stderr, log_transition
     from cleveragents.services.app import CleverAgents
