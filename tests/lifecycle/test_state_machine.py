@@ -89,7 +89,7 @@ def test_gates_hold_and_an_action_succeeds_exactly_when_it_is_listed(app, repo, 
             Command.PAUSE: lambda: commands.pause(caller, plan.id),
             Command.RESUME: lambda: commands.resume(caller, plan.id, None),
             Command.SET_AUTOMATION: lambda: commands.set_automation(
-                caller, plan.id, plan.automation_profile if plan.profile.approvers > 1 else "manual"
+                caller, plan.id, "team/two" if plan.profile.approvers > 1 else "manual"
             ),
         }[command]()
 
@@ -189,6 +189,15 @@ def test_gates_hold_and_an_action_succeeds_exactly_when_it_is_listed(app, repo, 
             if runs:
                 self.run()
 
+        @rule(command=st.sampled_from(Command))
+        def approve_until_listed(self, command):
+            for caller in CALLERS[1:3] * 5:
+                if command in app.queries.allowed_to(caller)(self.plan):
+                    self.give(command, caller, self.plan.digest_to_answer)
+                    return
+                self.give(Command.APPROVE, caller, self.plan.digest_to_answer)
+                self.run()
+
         @rule(rounds=st.integers(1, 9))
         def approve_and_run(self, rounds):
             for caller in itertools.islice(itertools.cycle(CALLERS[1:3]), rounds):
@@ -242,11 +251,22 @@ def test_gates_hold_and_an_action_succeeds_exactly_when_it_is_listed(app, repo, 
             assert not self.faults
 
     budget = settings(
-        max_examples=int(os.environ.get("EXAMPLES", 100)),
+        max_examples=int(os.environ.get("EXAMPLES", 60)),
         stateful_step_count=14,
         phases=[Phase.generate],
     )
     with ModelServer(*[reply] * 100_000) as server:
+        # These courses reach every gate and command, so that the coverage does not rest on luck.
+        courses = [(("manual", True, "true", "false"), command) for command in Command]
+        courses += [((profile, True, "false", "true"), Command.REVERT) for profile in OPEN]
+        courses += [((profile, True, "true", "false"), Command.REVERT) for profile in OPEN]
+        courses += [(("review", False, "true", "false"), Command.APPLY)]
+        for setting, command in courses:
+            machine = Lifecycle()
+            machine.create(setting)
+            machine.approve_until_listed(command)
+            machine.approve_and_run(2)
+            machine.only_an_applied_plan_shows_in_the_checkout()
         run_state_machine_as_test(Lifecycle, settings=budget)
     assert passed >= {(gate, by) for gate in Gate for by in ("rule", "person")}
     assert succeeded == set(Command)

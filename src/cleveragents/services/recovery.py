@@ -97,4 +97,4 @@ class Recovery:
             if told:
                 return
             outcome = f"It cannot be put right yet, and will be tried again: {error}"
-        self._installation.notice(f"Plan {plan.id} was interrupted as it wrote. {outcome}")
+        self._installation.notice(f"Plan {plan.id} was interrupted. {outcome}")
