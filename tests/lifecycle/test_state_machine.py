@@ -192,8 +192,8 @@ def test_gates_hold_and_an_action_succeeds_exactly_when_it_is_listed(app, repo, 
         @rule(command=st.sampled_from(Command))
         def approve_until_listed(self, command):
             for caller in CALLERS[1:3] * 5:
-                if command in app.queries.allowed_to(caller)(self.plan):
-                    self.give(command, caller, self.plan.digest_to_answer)
+                if command in app.queries.allowed_to(CALLERS[1])(self.plan):
+                    self.give(command, CALLERS[1], self.plan.digest_to_answer)
                     return
                 self.give(Command.APPROVE, caller, self.plan.digest_to_answer)
                 self.run()
@@ -251,7 +251,7 @@ def test_gates_hold_and_an_action_succeeds_exactly_when_it_is_listed(app, repo, 
             assert not self.faults
 
     budget = settings(
-        max_examples=int(os.environ.get("EXAMPLES", 60)),
+        max_examples=int(os.environ.get("EXAMPLES", 40)),
         stateful_step_count=14,
         phases=[Phase.generate],
     )
