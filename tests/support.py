@@ -55,7 +55,8 @@ def clean_environment(root):
     (home / ".gitconfig").write_text(
         "[user]\nname = Tester\nemail = tester@example.invalid\n[init]\ndefaultBranch = main\n"
     )
-    return {
+    coverage = {name: value for name, value in os.environ.items() if name.startswith("COVERAGE_")}
+    return coverage | {
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         "HOME": str(home),
         "USER": "tester",
