@@ -108,6 +108,7 @@ def served_plan(scene: Scene) -> None:
     _answer(scene, plan, "approve")
     _at(scene, plan, "applied")
     scene.http(f"POST {PLAN}/revert", plan_id=plan)
+    scene.app.run(plan)
 
     own = {"namespace": "local", "name": "served"}
     scene.http("POST /api/profiles", {"name": "local/served"})
@@ -138,6 +139,7 @@ def upkeep(scene: Scene) -> None:
     for name in ("config show", "stats", "doctor", "gc"):
         scene.cli(name)
     shutil.rmtree(scene.repo / ".cleveragents")
+    scene.app.config.trust(scene.app.projects.get(PROJECT))
 
 
 def _script(scene: Scene) -> list[Answer]:

@@ -17,6 +17,7 @@ from cleveragents.presentation.escaping import one_line, plain_output
 from cleveragents.presentation.next_steps import plan_hint_for_terminal, terminal_steps
 
 MOST_FILES = 40
+WIDEST_ALIGNED_STEP = 44
 CHECK_LINES = 25
 EVENT_STYLES = {
     **dict.fromkeys((EventKind.ERRORED, EventKind.REFUSED, EventKind.REJECTED), "bad"),
@@ -166,10 +167,16 @@ def next_steps(plan: Plan, allowed: set[Command]) -> Iterator[str]:
         return os.path.relpath(Path(plan.project.location, path)) if is_inside else path
 
     steps = terminal_steps(plan, allowed, as_typed).items()
-    rows: list[list[Cell]] = [
-        [(f"cleveragents {line}", "name"), (why, "dim")] for line, why in steps
-    ]
-    yield from section("Next", [f"  {line}" for line in table(rows)])
+    lengths = (len(line) for line, _ in steps)
+    width = max((length for length in lengths if length <= WIDEST_ALIGNED_STEP), default=0)
+    lines = []
+    for line, meaning in steps:
+        head = "  " + paint(one_line(f"cleveragents {line:<{width}}"), "name") + "  "
+        if len(line) > width:  # Its meaning goes on the next line, in the same column as the rest.
+            lines.append(head.rstrip())
+            head = " " * (len("  cleveragents   ") + width)
+        lines += wrapped(meaning, "dim", head=head)
+    yield from section("Next", lines)
 
 
 def diff_lines(patch: str) -> Iterator[str]:
