@@ -90,7 +90,7 @@ def test_a_failing_hook_loses_nothing(app, repo, propose, hook, name):
 def test_a_hook_that_rewrites_a_file_and_fails_leaves_the_whole_change(app, repo, propose, hook):
     hook("pre-commit", f"{SHOUT}; exit 1")
     plan, state = propose(f"{TOP}; echo 1 > new"), repo.git_state()
-    with pytest.raises(GitError, match=r"Nothing was committed.*poem.txt changed again"):
+    with pytest.raises(GitError, match=r"made no commit.*poem.txt changed again"):
         app.plans.apply_plan(plan, to="commit")
     assert ("AGENT" in repo.read("poem.txt"), repo.read("new")) == (True, "1\n")
     assert (app.plans.get_plan(plan).state.landed.to, repo.git_state()) == ("files", state)

@@ -40,8 +40,8 @@ def test_mending_the_files_clears_a_failed_recheck(app, repo, propose):
 def test_the_suggested_commands_do_what_they_say(app, cli, repo, propose, meaning, landed):
     propose(f"{NOTE}; touch 'my file'", checks=["grep new note.txt"])
     said = cli("apply", "--only", "my file", code=FAILED).out
-    line = next(line for line in said.splitlines() if line.endswith(meaning))
-    words = shlex.split(line.strip().partition("  ")[0])[1:]
+    step = next(step for step in said.split("  cleveragents ") if step.strip().endswith(meaning))
+    words = shlex.split(step.partition("  ")[0])
     assert cli(*words, "--json").json["landed"]["paths"] == landed
 
 

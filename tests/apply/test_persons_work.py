@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from cleveragents import ConflictError, PlanError
+from cleveragents import CleverAgentsError, ConflictError, PlanError, StaleError
 from cleveragents.domain.errors import GitError
 from tests.apply.conftest import BOTTOM, SAVE, TOP
 from tests.apply.test_interruptions import dies
@@ -151,13 +151,20 @@ def run(app, command, profile="full-auto"):
             "git stash -q",
             ["poem.txt"],
         ),
+        ("seq 30 > draft", "git clean -qfd; echo agent > draft", ["draft"]),
+        ("echo verse mine >> poem.txt", "git stash -q; echo verse agent >> poem.txt", ["poem.txt"]),
+        (BOTTOM, "git checkout -q .; sed -i s/verse/VERSE/ poem.txt", ["poem.txt"]),
+        ("sed -i '9s/^/  /' poem.txt", f"git checkout -q .; {TOP}", ["poem.txt"]),
+        ("sed -i '9{h;d};20G' poem.txt", f"git checkout -q .; {TOP}", ["poem.txt"]),
         (BOTTOM, f"sed -i s/mine/Mine/ poem.txt; {TOP}", []),
         (BOTTOM, "mv poem.txt moved", []),
         (BOTTOM, "rm note.txt", []),
         ("sed -i 20d poem.txt", TOP, []),
         ("seq 30 > draft", "mv draft moved; echo more >> moved", []),
         ("seq 30 > draft", "cat draft >> note.txt; rm draft", []),
-        ("seq 30 > draft", "echo rewritten > draft", []),
+        ("echo 'total = old(items)' > w.py", "mv w.py x.py; sed -i s/old/new/ x.py", []),
+        ("echo 'timeout = 60' >> poem.txt", "sed -i s/60/90/ poem.txt", []),
+        ("echo 'call(one, two)' >> note.txt", r"sed -i 's/[(,]/&\n    /g' note.txt", []),
         ("git config core.autocrlf true; rm *; git checkout -q .", "rm poem.txt", []),
     ],
 )
@@ -213,6 +220,8 @@ def test_a_switch_while_the_checks_run_again_stops_the_commit(app, repo, propose
         "git mv conf settings",
         "cp -r conf settings",
         "mv conf settings; sed -i s/two/2/ settings/key",
+        "echo PORT=1 >> conf/key; cp -r conf settings",
+        "git mv conf settings; sed -i 's/^/export /' settings/key; mkdir conf; : > conf/key",
     ],
 )
 def test_a_private_file_stays_private_under_another_name(app, repo, command):
@@ -224,10 +233,28 @@ def test_a_private_file_stays_private_under_another_name(app, repo, command):
 
 
 @pytest.mark.parametrize(
+    ("command", "asks"),
+    [
+        ("grep -o a-sample-secret key | sed 's/.*/the token is \"&\", in a sentence/' > doc", True),
+        ("sed 's/=.*/=/' key > key.example", False),
+        ("echo 'Serve at http://localhost:3000 for development' > doc", False),
+    ],
+)
+def test_a_secret_that_is_repeated_in_another_file_asks(app, repo, command, asks):
+    repo.sh(f"echo key | tee .gitignore > .worktreeinclude; echo http://localhost:3000 > a; {SAVE}")
+    repo.write("key", "API_TOKEN=a-sample-secret\nURL=http://localhost:3000\nMODE=development\n")
+    plan = run(app, command)
+    assert (len(plan.files), plan.waiting_on) == (1, "select_tool" if asks else None)
+
+
+@pytest.mark.parametrize(
     ("command", "content"),
     [
         ("rm a.key; git checkout -q a.key; echo more >> a.key", "second\nmore\n"),
         ("git checkout -q HEAD~ a.key", "first\n"),
+        ("git mv -f note.txt a.key", "old\n"),
+        ("echo more >> a.key; git stash -q && git stash pop", "second\nmore\n"),
+        ('touch a.key; test -z "$(git status -s)" && echo clean > a.key', "clean\n"),
     ],
 )
 def test_a_filtered_file_that_the_agent_checks_out_is_as_the_person_sees_it(
@@ -241,3 +268,58 @@ def test_a_filtered_file_that_the_agent_checks_out_is_as_the_person_sees_it(
         "Go", command=command, automation_profile="ci", checks=[f"grep {content.split()[0]} a.key"]
     )
     assert (app.run(plan.id).error, repo.read("a.key")) == (None, content)
+
+
+def test_gc_keeps_a_change_that_only_edited_uncommitted_lines(app, repo):
+    repo.sh(BOTTOM)
+    assert run(app, "sed -i s/mine/Mine/ poem.txt").processing_state == "applied"
+    assert app.housekeeping.collect(0).changes == 0
+
+
+def test_a_change_to_rules_that_are_behind_a_link_asks(app, repo):
+    repo.sh("mkdir conf; echo 'forbidden_paths: [b]' > conf/config.yaml; ln -s conf .cleveragents")
+    repo.commit()
+    assert "rules for agents" in run(app, ": > .cleveragents/config.yaml").decision.reason
+
+
+def test_a_file_that_was_aside_at_a_kill_outlives_git_clean(app, repo, propose):
+    repo.sh(BOTTOM)
+    plan, mine = propose(f"{NOTE}; {TOP}"), repo.files()
+    assert dies("SIGKILL", 7, "apply", plan)
+    assert "poem.txt" not in repo.files()
+    repo.sh("git clean -qfd")
+    assert app.plans.get_plan(plan).error.endswith("Nothing was applied.")
+    assert repo.files() == mine
+
+
+@pytest.mark.parametrize("verdict", ["exit 0", "exit 1"])
+@pytest.mark.parametrize("slip", ["stash -q", "merge -q --no-ff --no-commit side", "add -u"])
+def test_git_work_during_a_hook_is_not_taken_for_the_hooks(app, repo, propose, hook, slip, verdict):
+    repo.sh(f"git switch -qc side; echo 1 > side; {SAVE}; git switch -q main")
+    hook(
+        "pre-commit",
+        f"test -e ../ran && exit; : > ../ran; env -u GIT_INDEX_FILE git {slip}; {verdict}",
+    )
+    plan, head = propose(f"{NOTE}; echo 1 > added"), repo.sh("git rev-parse HEAD")
+    if (slip, verdict) == ("add -u", "exit 0"):
+        assert app.plans.apply_plan(plan, to="commit").state.landed.commit
+        return
+    with pytest.raises(CleverAgentsError, match=r"Nothing was applied\.") as refused:
+        app.plans.apply_plan(plan, to="commit")
+    assert (repo.sh("git rev-parse HEAD"), repo.read("note.txt")) == (head, "old\n")
+    assert "added" not in repo.files()
+    assert ("index changed" in refused.value.hint) == (slip == "add -u")
+
+
+def test_the_question_about_another_branch_is_a_new_one_and_switching_back_answers_it(
+    app, repo, configure, propose
+):
+    configure("apply_to: commit")
+    plan = app.plans.get_plan(propose(NOTE))
+    repo.sh("git switch -qc release")
+    with pytest.raises(PlanError, match="now on release"):
+        app.plans.apply_plan(plan.id, digest=plan.digest)
+    with pytest.raises(StaleError):
+        app.plans.apply_plan(plan.id, digest=plan.digest)
+    repo.sh("git switch -q main")
+    assert app.plans.apply_plan(plan.id).state.landed.branch == "main"

@@ -32,7 +32,16 @@ def test_each_person_has_their_own_memory(app, cli, repo):
     redone(app, repo, plan)
     cli("show", env={"USER": "colleague"})
     cli("apply", code=FAILED)
-    cli("apply", env={"USER": "newcomer"})
+    assert "not been shown" in cli("apply", env={"USER": "newcomer"}, code=FAILED).err
+    cli("apply", plan, env={"USER": "newcomer"})
+
+
+def test_reading_one_file_of_a_new_version_is_not_reading_that_version(app, cli, repo):
+    plan = cli(*COPY, "-p", "review", code=WAITING).json["id"]
+    redone(app, repo, plan)
+    cli("diff", "--only", "copy.txt")
+    cli("apply", code=FAILED)
+    assert "Change (revision 2)" in cli("show").out
 
 
 def test_the_same_change_made_again_needs_no_second_reading(app, cli):

@@ -169,3 +169,21 @@ def test_a_trusted_config_that_is_deleted_or_emptied_stops_plans_until_trust(app
         app.plans.create_plan("Edit", command="true")
     cli("trust")
     assert app.plans.create_plan("Edit", command="true").checks == ()
+
+
+def test_a_linked_worktree_without_the_trusted_rules_stops_plans_until_trust(app, cli, repo):
+    repo.write(".cleveragents/config.yaml", GUARDS)
+    cli("trust")
+    repo.sh("git worktree add -q ../linked")
+    with pytest.raises(UsageError, match="the one that you trusted in"):
+        app.plans.create_plan("Edit", "../linked", command="true")
+    cli("trust", cwd=repo.path / "../linked")
+    assert app.plans.create_plan("Edit", "../linked", command="true").checks == ()
+
+
+def test_a_trusted_action_cannot_lose_its_checks_unnoticed(app, cli, repo):
+    repo.write(".cleveragents/actions/a.yaml", "{name: local/a, task: A, checks: ['false']}")
+    cli("trust")
+    repo.write(".cleveragents/actions/a.yaml", "{name: local/a, task: A}")
+    with pytest.raises(UsageError, match="since you trusted it"):
+        app.plans.use_action("local/a", command="true")

@@ -90,6 +90,7 @@ def test_history_counts_a_rejection_after_a_conflict_and_a_part_as_regrets(app, 
     with pytest.raises(PlanError):
         app.plans.apply_plan(conflicted.id)
     app.plans.reject_plan(conflicted.id)
+    repo.write("note.txt", "old\n")
     app.plans.apply_plan(propose().id, only=["other"])
 
     missed = app.history.simulate(app.profiles.get_profile("ci")).let_through
@@ -136,3 +137,9 @@ def test_only_a_change_that_landed_earns_trust(app, repo, start):
     assert start(command, checks=check).decision.confidence.answers == 0
     app.plans.apply_plan(failed.id)
     assert start(command, checks=check).decision.confidence.answers == 1
+
+
+def test_a_change_that_the_files_already_have_earns_nothing(app, start):
+    for plan in [start("echo new > note.txt") for _ in range(3)]:
+        landed = app.plans.apply_plan(plan.id).state.landed
+    assert (landed.paths, start("echo new > note.txt").decision.confidence.answers) == ((), 1)

@@ -114,9 +114,12 @@ def test_plans_that_were_half_approved_failed_or_killed_go_on(app, repo, plans):
         "Killed after Apply": "applied",
         "Killed in Execute": "errored",
         "Killed before writing": "apply failed",
+        "Killed in a hook": "applied",
+        "Refused unattended": "errored",
+        "Discards": "waiting: change",
     }
     ids, service = {task: plan.id for task, plan in plans.items()}, app.plans
-    for name in ("part.txt", "asks.txt", "after.txt"):
+    for name in ("part.txt", "asks.txt", "after.txt", "hook.txt"):
         repo.write(name, "agent\n", mode=0o644)
     service.apply_plan(ids["Conflict"], digest=plans["Conflict"].digest)
     service.apply_plan(ids["Half approved"], only=["half.txt"])
@@ -127,5 +130,8 @@ def test_plans_that_were_half_approved_failed_or_killed_go_on(app, repo, plans):
     service.revert_plan(ids["Killed after Apply"])
     service.apply_plan(app.run(service.retry_plan(ids["Killed in Execute"]).id).id)
     service.apply_plan(ids["Killed before writing"])
+    service.revert_plan(ids["Killed in a hook"])
+    service.apply_plan(ids["Refused unattended"])
+    assert service.resume_plan(ids["Discards"], "full-auto").waiting_on == "select_tool"
     landed = {name.removesuffix(".txt") for name in repo.files()} - {"note", "poem"}
-    assert landed == {"conflict", "half", "queued", "failed", "execute", "unwritten"}
+    assert landed == {"conflict", "half", "queued", "failed", "execute", "unwritten", "refused"}

@@ -36,6 +36,7 @@ class Invocation:
     def __init__(self, *, as_json: bool) -> None:
         self.as_json = as_json
         self.on_notice: Callable[[str], None] = terminal.notice
+        self._guessed_id: str | None = None
 
     @functools.cached_property
     def app(self) -> "CleverAgents":
@@ -91,7 +92,11 @@ class Invocation:
 
     def seen(self, plan: "Plan", digest: str | None) -> str | None:
         """The digest to answer with: the one given, or else that of what this person has seen."""
-        return self.app.shown.digest_to_answer(plan, STARTED_AT) if digest is None else digest
+        if digest is not None:
+            return digest
+        if plan.id == self._guessed_id:
+            self.app.shown.require_familiar(plan)
+        return self.app.shown.digest_to_answer(plan, STARTED_AT)
 
     def plan(
         self,
@@ -121,6 +126,7 @@ class Invocation:
                 f"{len(candidates)} plans fit:{''.join(shown)}",
                 hint=f"Name one, as in `cleveragents {verb} {candidates[0].id}`.",
             )
+        self._guessed_id = candidates[0].id
         return candidates[0]
 
     def plan_to_read(

@@ -116,6 +116,7 @@ def change(plan: Plan) -> Iterator[str]:
         yield from section("The agent's report", wrapped(revision.report.rstrip(), head="  "))
     added, removed = sum(f.added for f in revision.files), sum(f.removed for f in revision.files)
     heading = "Change before the retry" if revision.status == "set_aside" else "Change"
+    heading += f" (revision {len(plan.revisions)})" if len(plan.revisions) > 1 else ""
     title = f"{heading}: {counted(len(revision.files), 'file')}, +{added} -{removed}"
     yield from section(title if revision.files else "Change: none", _files(plan))
     yield from _checks(plan)

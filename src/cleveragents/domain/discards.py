@@ -1,14 +1,18 @@
 """Whether a change throws away work that the person has not committed.
 
-It does if it puts one of their hunks back to the committed text, or deletes a file that holds such
-work. Editing those lines, or moving them elsewhere in the change, is not discarding them.
+It does if it puts one of their hunks back to the committed text, writes something unrelated in its
+place, or deletes a file that holds such work. Editing those lines, or moving them elsewhere in the
+change, is not discarding them. As git judges a rename, text is kept if half of it is still there.
 """
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from cleveragents.domain.change import Change, FileChange, Hunk, Version
+
+WORD = re.compile(rb"[\w\x80-\xff]+|\S")
 
 
 class Uncommitted(NamedTuple):
@@ -23,57 +27,78 @@ class Uncommitted(NamedTuple):
     persons: Sequence[Hunk]
     remaining: Sequence[Hunk]
 
+    def missing_lines(self) -> Counter[bytes]:
+        """The lines that the person wrote, and that the file no longer has."""
+        return Counter(_marked(self.persons, b"+")) - Counter(_marked(self.remaining, b"+"))
+
+
+def overwrites(uncommitted: Sequence[Uncommitted]) -> bool:
+    """Whether the change may hold the only copy of anything that the person wrote."""
+    return any(not work.persons or work.missing_lines() for work in uncommitted)
+
 
 def discarded(change: Change, uncommitted: Sequence[Uncommitted]) -> list[bytes]:
     """The paths in which the change discards something."""
-    gained: set[bytes] = set()
-    for file in change:
-        gained.update(_line_counts(file.after) - _line_counts(file.before))
-    new_contents = {file.after.content for file in change if file.after and not file.before}
-    return [each.file.path for each in uncommitted if _discards(each, gained, new_contents)]
+    if not uncommitted:
+        return []
+    gained = {line for file in change for line in _lines(file.after) - _lines(file.before)}
+    new_files = [file.after.content for file in change if file.after and not file.before]
+    return [work.file.path for work in uncommitted if _discards(work, gained, new_files)]
 
 
-def _discards(work: Uncommitted, gained: set[bytes], new_contents: set[bytes]) -> bool:
+def _discards(work: Uncommitted, gained: set[bytes], new_files: list[bytes]) -> bool:
     before, after, committed = work.file.before, work.file.after, work.committed
     if before is None:  # The person had deleted the file.
         return bool(after and committed and after.content == committed.content)
     if after and committed and before.git_mode != committed.git_mode == after.git_mode:
         return True
-    if after is None and before.content in new_contents:
+    if after is None and before.content in new_files:
         return False
     if not work.persons:  # An empty or a binary file has no hunks.
         is_back = after and committed and before.content != committed.content == after.content
         return after is None or bool(is_back)
-    lost = _line_counts(before) - _line_counts(after)
-    regained = _line_counts(after) - _line_counts(before)
+    missing, regained = work.missing_lines(), _lines(after) - _lines(before)
+    usual_words = _words(_lines(committed))
+    renamed = [] if after else [_words([content]) for content in new_files if content]
 
     def is_gone(hunk: Hunk) -> bool:
-        if after and any(_is_edit_of(hunk, other) for other in work.remaining):
-            return False
-        if not (added := _lines_marked(hunk, b"+")):
-            return any(line in regained for line in _lines_marked(hunk, b"-"))
-        # As git judges a rename: the text has moved if half of it turns up somewhere else.
-        kept = sum(len(line) for line in added if line not in lost or line in gained)
-        return kept * 2 < sum(map(len, added))
+        added, removed = _marked([hunk], b"+"), _marked([hunk], b"-")
+        in_its_place = [other for other in work.remaining if after and _overlap(hunk, other)]
+        if not (words := _words(added)):
+            is_restored = any(line.strip() in regained for line in removed)
+            return not in_its_place and (is_restored or bool(after and not work.remaining))
+        # The words that the rest of the file uses too would be found in anyone's text.
+        own = words - (usual_words - _words(removed)) or words
+        moved = gained.difference(map(bytes.strip, removed))
+        kept = [line for line in added if line not in missing or line.strip() in moved]
+        found = _words([*kept, *_marked(in_its_place, b"+")])
+        return all(_length(own & each) * 2 < _length(own) for each in (found, *renamed))
 
-    is_all_back = after is not None and not work.remaining and not lost.keys() & gained
-    return is_all_back or any(map(is_gone, work.persons))
+    return any(map(is_gone, work.persons))
 
 
-def _is_edit_of(persons: Hunk, remaining: Hunk) -> bool:
+def _overlap(persons: Hunk, remaining: Hunk) -> bool:
     """Whether the file still differs from the committed text where the person made it differ."""
     start, end = remaining.before_start, remaining.before_start + remaining.before_count
     if persons.before_count:
         return start < persons.before_start + persons.before_count and persons.before_start < end
-    return start <= persons.before_start <= end and remaining.after_count > remaining.before_count
+    return start <= persons.before_start <= end
 
 
-def _lines_marked(hunk: Hunk, mark: bytes) -> list[bytes]:
-    """The hunk's added or removed lines, without their indentation or the blank ones."""
-    lines = (line[1:].strip() for line in hunk.text.split(b"\n") if line.startswith(mark))
-    return [line for line in lines if line]
+def _marked(hunks: Iterable[Hunk], mark: bytes) -> list[bytes]:
+    """The hunks' added or removed lines."""
+    return [line[1:] for hunk in hunks for line in hunk.text.split(b"\n") if line.startswith(mark)]
 
 
-def _line_counts(version: Version | None) -> Counter[bytes]:
+def _lines(version: Version | None) -> Counter[bytes]:
+    """A file's lines, without their indentation or the blank ones."""
     lines = version.content.split(b"\n") if version else ()
     return Counter(filter(None, map(bytes.strip, lines)))
+
+
+def _words(lines: Iterable[bytes]) -> set[bytes]:
+    return set(WORD.findall(b"\n".join(lines).lower()))
+
+
+def _length(words: set[bytes]) -> int:
+    return sum(map(len, words))

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from cleveragents.domain.change import Change, path_text
+from cleveragents.domain.change import Change, is_within, path_text
 from cleveragents.domain.errors import UsageError, listed
 from cleveragents.domain.project import Policy
-from cleveragents.domain.revision import Revision
 from cleveragents.domain.testfiles import weakened_tests
 
 # Folders have no final slash, so that a link put in a folder's place matches too.
@@ -52,14 +51,24 @@ def reasons_to_ask(change: Change, protected: Iterable[str]) -> tuple[str, ...]:
     return _with_paths(found)
 
 
-def reasons_to_always_ask(revision: Revision) -> tuple[str, ...]:
-    """Each reason why this change needs a person under every profile."""
-    paths = (file.path for file in revision.files)
+def reasons_to_always_ask(
+    change: Change, *, discards: Sequence[str], exposed: Sequence[str], rule_paths: Sequence[str]
+) -> tuple[str, ...]:
+    """Each reason why this change needs a person under every profile.
+
+    `exposed` are its paths that gain a private file's text. `rule_paths` are where any links in
+    `.cleveragents` lead.
+    """
+    rules = [
+        path
+        for path in (path_text(file.path) for file in change)
+        if ".cleveragents" in path.casefold().split("/")
+        or any(is_within(path, target) for target in rule_paths)
+    ]
     found = {
-        "it discards your uncommitted work": revision.discards or (),
-        "it changes the project's rules for agents": [
-            path for path in paths if ".cleveragents" in path.casefold().split("/")
-        ],
+        "it discards your uncommitted work": discards,
+        "it repeats what may be a secret from a .worktreeinclude file": exposed,
+        "it changes the project's rules for agents": rules,
     }
     return _with_paths(found)
 

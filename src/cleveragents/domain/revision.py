@@ -43,8 +43,8 @@ class Revision(Struct, frozen=True, omit_defaults=True):
     | `set_aside` | A retry began again without it. It is only for reading. |
 
     `left_out` are ignored files that the agent wrote, and `unplanned` the paths that its strategy
-    did not name. `discards` are the paths in which it throws away the person's uncommitted work,
-    or None if that is unknown.
+    did not name. `discards` are the paths in which it throws away the person's uncommitted work.
+    If it so much as `overwrites_uncommitted` lines, it may hold their only copy.
     """
 
     author: str
@@ -55,7 +55,9 @@ class Revision(Struct, frozen=True, omit_defaults=True):
     left_out: tuple[str, ...] = ()
     unplanned: tuple[str, ...] = ()
     reasons_to_ask: tuple[str, ...] = ()
-    discards: tuple[str, ...] | None = ()
+    reasons_to_always_ask: tuple[str, ...] = ()
+    discards: tuple[str, ...] = ()
+    overwrites_uncommitted: bool = False
     runs: tuple[CheckRun, ...] = ()
 
     @property

@@ -3,12 +3,15 @@
 import shlex
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from cleveragents.domain.errors import CleverAgentsError, LimitError
 from cleveragents.domain.fault import Cause, Fault
 from cleveragents.domain.operation import Selection
 from cleveragents.domain.permissions import Command
 from cleveragents.domain.plan import Plan
 from cleveragents.domain.profile import Gate
+from cleveragents.domain.project import Destination
 from cleveragents.domain.state import Errored
 
 MOST_PATHS_SPELLED = 4
@@ -55,17 +58,12 @@ def terminal_steps(
 ) -> dict[str, str]:
     """Command lines, each with its meaning. `as_typed` spells a path for the current folder."""
     can, name, gate = offered(plan, allowed), plan.id, plan.waiting_on
-    chosen, fault = plan.state.chosen or Selection(), plan.state.fault
-    apply = " ".join([f"apply {name}", *_options(chosen, as_typed)])
-    what = "the part that you chose" if chosen.is_partial else "it"
-    whole = _options(Selection(chosen.to, (".",)), as_typed)
+    fault = plan.state.fault
     is_readable = bool(plan.files) and not (plan.state.collected or plan.is_under_way)
     steps = [
         (is_readable and not plan.state.landed, f"diff {name}", "read the change"),
         (Command.EXECUTE in can, f"execute {name}", "run this strategy in a workspace"),
-        (Command.APPLY in can, apply, f"land {what}"),
-        (Command.SKIP_CHECKS in can, f"{apply} --skip-checks", f"land {what} anyway"),
-        (Command.APPLY in can and chosen.is_partial, f"apply {name} {' '.join(whole)}", "land all"),
+        *_ways_to_apply(plan, can, as_typed),
         (
             Command.APPROVE in can and gate in APPROVALS,
             f"approve {name}",
@@ -81,7 +79,7 @@ def terminal_steps(
             "keep it" if plan.state.landed else "end the plan",
         ),
         (Command.REVERT in can, f"revert {name}", "take it out again"),
-        (Command.RESUME in can, f"resume {name}", "go on"),
+        (Command.RESUME in can, f"resume {name}", "lift the pause" if fault else "go on"),
         (plan.is_under_way, f"log {name} --follow", "watch it"),
         (
             plan.is_runnable and Command.RESUME in allowed,
@@ -115,11 +113,39 @@ def plan_hint(plan: Plan) -> str | None:
     return fault.hint or (FAILED_AFTER_EDITING if after_editing else None)
 
 
+def _ways_to_apply(
+    plan: Plan, can: set[Command], as_typed: Callable[[str], str]
+) -> list[tuple[bool, str, str]]:
+    """Whether each is offered, its command line, and its meaning."""
+    question, fault, may_apply = plan.state.question, plan.state.fault, Command.APPLY in can
+    chosen = plan.state.chosen or Selection()
+    if question and question.approvals and _can_be_spelled(question.selection):
+        chosen = question.selection  # Any other choice would start the count again.
+
+    def line(selection: Selection) -> str:
+        return " ".join([f"apply {plan.id}", *_options(selection, as_typed)])
+
+    what = "the chosen part" if chosen.is_partial else "it"
+    commits = (chosen.to or plan.request.policy.apply_to) is not Destination.FILES
+    files_may_do = commits and bool(fault and fault.conflicts) and not plan.project.is_remote
+    to_files = replace(chosen, to=Destination.FILES)
+    return [
+        (may_apply, line(chosen), f"land {what}"),
+        (may_apply and files_may_do, line(to_files), f"land {what} uncommitted"),
+        (Command.SKIP_CHECKS in can, f"{line(chosen)} --skip-checks", f"land {what} anyway"),
+        (may_apply and chosen.is_partial, line(Selection(chosen.to, (".",))), "land all"),
+    ]
+
+
 def _options(chosen: Selection, as_typed: Callable[[str], str]) -> list[str]:
     """A choice that options cannot spell is left out, since the plan remembers it."""
-    paths = chosen.only if not chosen.hunks and len(chosen.only) <= MOST_PATHS_SPELLED else ()
+    paths = chosen.only if _can_be_spelled(chosen) else ()
     only = [f"--only {shlex.quote(as_typed(path))}" for path in paths]
     return [*only, *([f"--to {chosen.to}"] if chosen.to else [])]
+
+
+def _can_be_spelled(chosen: Selection) -> bool:
+    return not chosen.hunks and len(chosen.only) <= MOST_PATHS_SPELLED
 
 
 def _raised(cause: LimitError | Fault | None) -> str:

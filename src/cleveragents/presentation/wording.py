@@ -9,7 +9,6 @@ from cleveragents.domain.operation import Landed, Revert
 from cleveragents.domain.plan import Plan
 from cleveragents.domain.profile import Gate
 from cleveragents.domain.project import Destination
-from cleveragents.domain.review_rules import reasons_to_always_ask
 from cleveragents.domain.state import Applied, Errored, Phase, Waiting
 
 Tone = Literal["good", "bad", "warn", "dim", "busy"]
@@ -100,12 +99,12 @@ def cautions(plan: Plan) -> list[str]:
     """What a reviewer should know of the change before reading it."""
     found = []
     if revision := plan.revision:
-        reasons = (*reasons_to_always_ask(revision), *revision.reasons_to_ask)
+        reasons = (*revision.reasons_to_always_ask, *revision.reasons_to_ask)
         found += [reason[0].upper() + reason[1:] for reason in reasons]
         if revision.unplanned:
             found.append(f"Not named in the strategy: {listed(revision.unplanned)}")
         if revision.left_out:
-            found.append(f"Ignored by git, so left out: {listed(revision.left_out)}")
+            found.append(f"Ignored by git or private, so left out: {listed(revision.left_out)}")
     if plan.work.confined is False:
         found.append("It ran unconfined, with no sandbox")
     if (chosen := plan.state.chosen) and chosen.is_partial:

@@ -192,9 +192,12 @@ class PlanCommands:
             caller.require_admin(f"apply to {wanted.to} in place of {configured}")
         if (earlier := plan.state.chosen) and not wanted.is_partial:
             wanted = replace(wanted, only=earlier.only, hunks=earlier.hunks)
-        branch = (fault and fault.branch) or plan.request.branch
-        if wanted.to is Destination.COMMIT and caller.is_admin:
-            branch = self._projects.current_branch(plan.project) or branch
+        branch, asked_about = plan.request.branch, fault.branch if fault else None
+        is_explicit = wanted.to is Destination.COMMIT and caller.is_admin
+        if is_explicit or asked_about:
+            current = self._projects.current_branch(plan.project)
+            is_allowed = current and (is_explicit or current in (branch, asked_about))
+            branch = current if is_allowed else branch or asked_about
         return Apply(self._changes.plainest(plan, wanted), by_person=True, branch=branch)
 
     def _autonomy(self, caller: Caller, plan: Plan, name: str) -> Autonomy:

@@ -64,6 +64,7 @@ class ConfigService:
             ]
             if risky:
                 raise untrusted(project, file.path, risky)
+        if not trusted or file.content is None:
             self._require_nothing_lost(project, file)
         for key in file.document.keys() & USER_ONLY:
             self._installation.notice(f"`{key}` in {file.path} is ignored: it is a user's setting.")
@@ -90,11 +91,25 @@ class ConfigService:
             return self._trust_files(project)
 
     def _require_nothing_lost(self, project: Project, file: ConfigFile) -> None:
-        if not self._trust.digest(project.key, str(PROJECT_CONFIG)):
+        """A linked worktree is compared with the main one, until it is trusted itself."""
+        key, root = project.key, self._projects.root(project)
+        if (root / ".git").is_file() and not self._trust.has_any(key):
+            key = str(self._projects.checkout(project).common_dir.resolve().parent)
+        if not self._trust.digest(key, str(PROJECT_CONFIG)):
             return
-        then, now = self._trust.settings(project.key, str(PROJECT_CONFIG)), _guarding(file)
-        if file.content is None or then is None or not _keeps(now, then):
-            raise _no_longer_trusted(project, file)
+        then, now = self._trust.settings(key, str(PROJECT_CONFIG)), _guarding(file)
+        if file.content is not None and then is not None and _keeps(now, then):
+            return
+        what = "has been deleted" if file.content is None else "has changed"
+        what += " since you trusted it"
+        if key != project.key:
+            what = f"is missing, or lacks something of the one that you trusted in {key}"
+        raise _no_longer_trusted(project, file.path, what)
+
+    def require_action_unchanged(self, project: Project, path: Path) -> None:
+        """For an untrusted action, which must not be one that has lost its checks or profile."""
+        if self._trust.digest(project.key, str(path.relative_to(self._projects.root(project)))):
+            raise _no_longer_trusted(project, path, "has changed since you trusted it")
 
     def _record_trust(self, project: Project, file: ConfigFile) -> None:
         digest = _digest(file.content or b"")
@@ -104,6 +119,7 @@ class ConfigService:
         root, contents = self._projects.root(project), self._contents(project)
         with self._installation.store.database.transaction():
             self._trust.delete_all(project.key)
+            self._trust.put(project.key, ".", "")  # Says that it is trusted, even with no files.
             for path, content in contents.items():
                 if path == root / PROJECT_CONFIG:
                     self._record_trust(project, files.parse_config(path, content))
@@ -225,11 +241,9 @@ def _keeps(now: dict[str, Any], then: dict[str, Any]) -> bool:
     )
 
 
-def _no_longer_trusted(project: Project, file: ConfigFile) -> UsageError:
-    what = "been deleted" if file.content is None else "changed"
+def _no_longer_trusted(project: Project, path: Path, what: str) -> UsageError:
     return UsageError(
-        f"{file.path} has {what} since you trusted it, so the checks and limits that it set may be "
-        "gone. Nothing was run.",
+        f"{path} {what}, so the checks and limits that it set may be gone. Nothing was run.",
         hint="Put it back, or trust the project as it is now on the command line.",
         terminal_hint=f"Put it back, or accept that with `{_trust_command(project)}`.",
     )

@@ -80,8 +80,10 @@ class Drafter:
         risky += [
             f"arguments.{name}.default" for name, arg in action.arguments.items() if arg.default
         ]
-        if risky and found.file and not found.trusted:
-            raise untrusted(place.project, found.file, risky)
+        if found.file and not found.trusted:
+            if risky:
+                raise untrusted(place.project, found.file, risky)
+            self._config.require_action_unchanged(place.project, found.file)
         config = self._config.for_plan(place.project)
         values = action.bind(
             {name: require_text(name, text, empty=True) for name, text in arguments.items()}

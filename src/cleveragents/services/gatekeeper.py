@@ -7,7 +7,7 @@ from cleveragents.domain.gate import Confidence, Decision, Step, Term, decide
 from cleveragents.domain.moves import gates
 from cleveragents.domain.plan import Plan
 from cleveragents.domain.profile import AutomationProfile, Autonomy, Gate
-from cleveragents.domain.review_rules import matching, protected_by, reasons_to_always_ask
+from cleveragents.domain.review_rules import matching, protected_by
 from cleveragents.domain.revision import Revision
 from cleveragents.services.installation import Installation
 from cleveragents.services.ledger import Transition
@@ -39,7 +39,7 @@ class Gatekeeper:
         if gate is not Gate.SELECT_TOOL or not plan.revision:
             return decide(gate, threshold, confidence)
         reasons = _reasons_to_ask_at_apply(plan, plan.revision) if scored else ()
-        return decide(gate, threshold, confidence, reasons, reasons_to_always_ask(plan.revision))
+        return decide(gate, threshold, confidence, reasons, plan.revision.reasons_to_always_ask)
 
     def judge_step(self, plan: Plan, step: Step) -> Decision:
         """A step that wants the network runs something too, so it must pass both gates."""

@@ -30,7 +30,7 @@ class Housekeeping:
         """Delete idle workspaces, unused clones, and the changes of plans that landed long ago.
 
         With `unapplied`, so do those that may hold the only copy of some work: the changes of
-        cancelled, reverted and partly applied plans, and those that discarded uncommitted work.
+        cancelled, reverted and partly applied plans, and those that overwrote uncommitted work.
         """
         before = time.time() - keep_days * DAY_SECONDS
         standings = [Standing.FINISHED, *([Standing.SHELVED] if unapplied else [])]

@@ -24,6 +24,14 @@ def actions(root: Path) -> dict[Path, bytes]:
     }
 
 
+def link_targets(root: Path) -> list[str]:
+    """The paths in the project to which `.cleveragents`, or anything in it, is a link."""
+    folder = root / PROJECT_CONFIG.parent
+    paths = (folder, *folder.glob("*"), *(root / PROJECT_ACTIONS).glob("*"))
+    targets = (Path(os.path.realpath(path)) for path in paths if path.is_symlink())
+    return [str(target.relative_to(root)) for target in targets if target.is_relative_to(root)]
+
+
 def _left_out(root: Path) -> dict[Path, bytes]:
     """The files of `.cleveragents` that git has, and was told not to check out."""
     if (root / ".git").is_dir() and not (root / ".git/info/sparse-checkout").exists():

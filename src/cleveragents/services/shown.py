@@ -27,6 +27,17 @@ class ShownDigests:
             change = None
         self._store(plan, old, Shown(asked or old.question, change or old.change))
 
+    def remember_part(self, plan: Plan) -> None:
+        """The person has read some files of the change. That does not show them a newer one."""
+        if self._table.get(plan.id, self._person).change is None:
+            self.remember(plan, question=False)
+
+    def require_familiar(self, plan: Plan) -> None:
+        """For an answer that names no plan, which could otherwise reach a colleague's new one."""
+        shown = self._table.get(plan.id, self._person)
+        if plan.request.author != self._person and not any(shown):
+            raise _unseen(plan, f"is {plan.request.author}'s, and you have not been shown it")
+
     def answered(self, plan: Plan) -> None:
         """The person has approved the plan's question, so the next one is no surprise to them."""
         old = self._table.get(plan.id, self._person)
@@ -42,6 +53,9 @@ class ShownDigests:
         # One that seems to come from the future was asked before the clock was set back.
         if question and began_at < question.asked_at <= time.time():
             raise _unseen(plan, f"reached its {question.gate} gate after this command began")
+        asks_about_branch = plan.state.fault and plan.state.fault.branch
+        if asks_about_branch and question and shown.question not in (None, question.digest):
+            raise _unseen(plan, "would now be committed to another branch")
         if _asks_about_change(plan) and plan.revision and shown.change:
             if shown.change != plan.revision.digest:
                 raise _unseen(

@@ -81,6 +81,9 @@ class TrustTable(Table):
         digest: str | None = self._value(sql, project_key, path)
         return digest
 
+    def has_any(self, project_key: str) -> bool:
+        return bool(self._value("SELECT 1 FROM trusted_files WHERE project = ?", project_key))
+
     def settings(self, project_key: str, path: str) -> dict[str, Any] | None:
         """What the file set when it was trusted, if that was recorded."""
         sql = "SELECT settings FROM trusted_files WHERE project = ? AND path = ?"

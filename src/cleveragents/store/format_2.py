@@ -15,6 +15,7 @@ _CONTROLS = "autonomy limits paused before_pause granted"
 _WORK = """strategy strategy_rewritten messages answered_step repair_rounds restarts
     workspace_claim confined used_network spend seconds_before_retry"""
 _UNUSED_COLUMNS = "project title automation_profile phase processing_state waiting_on paused"
+_UNEXAMINED = "an earlier version made it, without looking for discards of uncommitted work"
 # Only a change that landed earns trust.
 _WITHDRAW_APPROVAL = (
     "DELETE FROM answers WHERE plan_id = ? AND gate = 'select_tool' AND approved = 1"
@@ -39,14 +40,22 @@ def upgrade(database: Database) -> None:
     while rows := database.rows(page, [position]):
         for position, standing, body in rows:
             old = json.loads(body)
-            # Format 1 did not record whether a change held the only copy of someone's work.
-            files = old.get("proposal", {}).get("files", ())
-            if standing == "finished" and any(file["status"] != "added" for file in files):
+            if standing == "finished" and _may_overwrite(old):
                 standing = "shelved"
             sql = "UPDATE plans SET standing = ?, body = ? WHERE position = ?"
             database.rows(sql, [standing, json.dumps(_plan(old)), position])
             if not old.get("landing", {}).get("paths"):
                 database.rows(_WITHDRAW_APPROVAL, [old["id"]])
+
+
+def _may_overwrite(old: Json) -> bool:
+    """Format 1 did not record what a change did to uncommitted work."""
+    return any(file["status"] != "added" for file in old.get("proposal", {}).get("files", ()))
+
+
+def _was_refused_at_apply(old: Json) -> bool:
+    message: str = old.get("fault", {}).get("message", "")
+    return message.startswith("The select_tool gate is closed")
 
 
 def _plan(old: Json) -> Json:
@@ -65,14 +74,18 @@ def _revision(old: Json) -> Json:
     revision = _some(proposal, "digest files report left_out unplanned") | {
         "author": "agent",
         "reasons_to_ask": proposal.get("holds", []),
-        "discards": None,
+        "overwrites_uncommitted": _may_overwrite(old),
     }
+    touches_rules = any(".cleveragents" in file["path"] for file in proposal.get("files", ()))
+    if "landing" not in old and (_may_overwrite(old) or touches_rules):
+        revision["reasons_to_always_ask"] = [_UNEXAMINED]
     if proposal.get("set_aside"):
         return revision | {"status": "set_aside"}
     if any(check["passed"] is not None for check in checks):
         run = {"purpose": "execute", "tree": proposal.get("checked_tree"), "checks": checks}
         return revision | {"status": "finished", "runs": [run]}
     is_finished = old.get("phase") == "apply" or old.get("processing_state") == "complete"
+    is_finished = is_finished or _was_refused_at_apply(old)
     return revision | {"status": "finished" if is_finished else "partial"}
 
 
@@ -89,6 +102,7 @@ def _state(old: Json) -> Json:
             "type": "Errored",
             "phase": "execute" if phase == "apply" else phase,
             "fault": fault,
+            "at_apply": _was_refused_at_apply(old),
         }
     if processing in ("applied", "reverted"):
         state = {"type": processing.capitalize(), "landed": _landed(old["landing"]), "fault": fault}
@@ -112,11 +126,15 @@ def _operation_state(old: Json) -> Json:
     operation: Json = {"type": "apply", "selection": old.get("selection", {}), "branch": None}
     if landing:
         operation = {"type": "revert", "landed": _landed(landing), "failure": _failure(landing)}
-    state = {"type": "OperationQueued", "operation": operation | {"by_person": by_person}}
+    state: Json = {"type": "OperationQueued", "operation": operation | {"by_person": by_person}}
     if "owner" in old:
         state |= {"type": "Operating", "owner": old["owner"]}
     if journal:
         state["intent"] = {"result": _landed(journal)} | _some(journal, "parent pack")
+        if journal.get("written") and "commit" not in journal:
+            # Nothing tells its files from a person's, so they stay, as an uncommitted Apply.
+            state["intent"]["result"] |= {"to": "files", "branch": None}
+            state["intent"]["written"] = len(journal.get("paths", ()))
     return state
 
 

@@ -24,7 +24,7 @@ class Standing(StrEnum):
 
     Of the terminal plans, a finished one holds contents that can be collected, and a shelved one
     holds work that may exist nowhere else: the agent's that is not applied, or the person's that
-    the change discarded.
+    the change overwrote.
     """
 
     RUNNABLE = "runnable"
@@ -149,11 +149,8 @@ def standing_of(plan: Plan) -> Standing:
 def _may_hold_only_copy(plan: Plan) -> bool:
     if not (plan.revision and plan.revision.files):
         return any(revision.files for revision in plan.revisions)
-    if not isinstance(plan.state, Applied) or plan.state.landed.partial:
-        return True
-    if plan.revision.discards is None:
-        return any(file.status != "added" for file in plan.revision.files)
-    return bool(plan.revision.discards)
+    is_whole = isinstance(plan.state, Applied) and not plan.state.landed.partial
+    return not is_whole or bool(plan.revision.discards) or plan.revision.overwrites_uncommitted
 
 
 def _values(plan: Plan) -> list[Any]:

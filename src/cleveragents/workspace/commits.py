@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from cleveragents.domain.change import Change, FileChange, Version
-from cleveragents.domain.errors import ConflictError, GitError
+from cleveragents.domain.change import Change, FileChange, Version, path_text
+from cleveragents.domain.errors import ConflictError, GitError, listed
 from cleveragents.workspace import blobs, files
 from cleveragents.workspace.blobs import GITLINK, PLAIN, UPDATE_INDEX, BlobChange
 from cleveragents.workspace.checkout import Checkout
@@ -81,10 +81,11 @@ class Draft:
 
         A pre-commit hook that rewrites them and fails, as formatters do, gets one more try.
         """
-        ours = self._tree()
+        ours, as_written = self._tree(), written
         try:
             written = self._pre_commit(written)
         except GitError as refusal:
+            self._require_in_place(written)
             tree = FileTree(self._checkout.path)
             rewritten = [FileChange(f.path, f.after, tree.read(f.path)) for f in written]
             if not (edits := [file for file in rewritten if file.before != file.after]):
@@ -98,6 +99,7 @@ class Draft:
             written = self._pre_commit([FileChange(a.path, a.before, b.after) for a, b in pairs])
         self._hook("prepare-commit-msg", str(self._message), "message")
         self._hook("commit-msg", str(self._message))
+        self._require_in_place(as_written)
         if not self._message.read_bytes().strip():
             raise GitError("A hook emptied the commit message, which calls the commit off.")
         return written
@@ -106,6 +108,29 @@ class Draft:
         signed = self._git.line("config", "--bool", "commit.gpgSign", ok=(0, 1)) == "true"
         options = [*(["-p", self.parent] if self.parent else []), *(["-S"] if signed else [])]
         return self._git.line("commit-tree", *options, "-F", self._message, self._tree())
+
+    def _require_in_place(self, written: Change) -> None:
+        """A stash, a reset or a commit that the person makes meanwhile is no hook's edit."""
+        if self._checkout.head() != self.parent:
+            raise GitError(
+                "Another commit was made or checked out while the hooks ran.",
+                hint="It may hold a part of the change. Look at it, and try again.",
+            )
+        self._checkout.require_no_operation()
+        tree = FileTree(self._checkout.path)
+        now = {f.path: found for f in written if (found := tree.read(f.path)) != f.after}
+        stored = blobs.committed(self._checkout.git, now) if now else {}
+        last = blobs.checked_out(self._checkout, stored)
+        if back := [
+            path_text(file.path)
+            for file in written
+            if file.path in now
+            and _content(now[file.path]) in map(_content, (file.before, last.get(file.path)))
+        ]:
+            raise GitError(
+                f"{listed(back)} lost the change while the hooks ran.",
+                hint="If you stashed meanwhile, that stash holds the plan's lines too.",
+            )
 
     def _pre_commit(self, written: Change) -> Change:
         """A hook that stages a file stages the person's edits with it.
@@ -223,6 +248,10 @@ def _marked(git: Git) -> dict[str, list[bytes]]:
     """The paths whose local edits are hidden from git, by the option that hides them."""
     lines = [line for line in git.records("ls-files", "-z", "-v") if line[:1] != b"H"]
     return {option: [x[2:] for x in lines if x[:1] in tags] for option, tags in MARKS.items()}
+
+
+def _content(version: Version | None) -> bytes | None:
+    return version.content if version else None
 
 
 def _ending_as(file: FileChange, staged: Version | None) -> FileChange:

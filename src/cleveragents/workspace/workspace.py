@@ -22,6 +22,7 @@ from cleveragents.workspace.checkout import Checkout
 from cleveragents.workspace.git import ignored
 from cleveragents.workspace.listing import DEPENDENCY_NAMES, by_repository
 from cleveragents.workspace.merge import FileTree
+from cleveragents.workspace.private_files import PrivateText, private_text_in
 from cleveragents.workspace.repository import create_repository
 from cleveragents.workspace.snapshot import Copier, Snapshot
 
@@ -31,10 +32,14 @@ SPECIAL_BITS = stat.S_ISUID | stat.S_ISGID | stat.S_ISVTX
 
 
 class Capture(NamedTuple):
-    """An agent's work: its change, and the ignored files and empty folders that are left out."""
+    """An agent's work: its change, and the ignored files and empty folders that are left out.
+
+    `exposed` are the paths of the change that gain a secret from a private file.
+    """
 
     change: Change
     left_out: list[str]
+    exposed: list[str]
 
 
 class Touched(NamedTuple):
@@ -128,7 +133,8 @@ class Workspace:
         _require_within(max_change_mb, weights)
         found = (self._file_change(path, sizes[path]) for path in sorted(weights))
         change: Change = [file for file in found if file]
-        left_out |= self._private_copies(change, sizes)
+        private = self._private_text(change, sizes)
+        left_out |= private.copies
         change = [file for file in change if file.path not in left_out]
         if self.checkout.has_filters:
             as_left, change = change, filters.as_checked_out(self.checkout, change)
@@ -136,7 +142,8 @@ class Workspace:
             self.put({f.path: meant[f.path] for f in as_left if f.after != meant[f.path]})
         empty = folders.difference(*(parents(path) for path in sizes if sizes[path] != GONE))
         left_out |= {folder + b"/" for folder in empty}
-        return Capture(change, self._outermost(left_out, change))
+        exposed = sorted(map(path_text, private.exposed))
+        return Capture(change, self._outermost(left_out, change), exposed)
 
     def restore(self, versions: files.Versions) -> None:
         """Make the tree exactly the snapshot with `versions` over it. Installed packages stay."""
@@ -186,31 +193,24 @@ class Workspace:
             folder.mkdir(exist_ok=True)
         self.snapshot = self._copier.refresh(self.snapshot, state_folder)
 
-    def _private_copies(self, change: Change, sizes: dict[bytes, int]) -> set[bytes]:
-        """The paths to which the agent copied or moved a private file, which stays private there.
-
-        A file that was moved may have been edited too, so there half of its text is enough.
-        """
-        snapshot = self.snapshot
-        if not snapshot.private:
-            return set()
-        public = {
-            entry[3] for path, entry in snapshot.entries.items() if path not in snapshot.private
+    def _private_text(self, change: Change, sizes: dict[bytes, int]) -> PrivateText:
+        """A large private file is no list of secrets, and is known only by an exact copy."""
+        entries, private = self.snapshot.entries, self.snapshot.private
+        if not (private and change):
+            return PrivateText(set(), set())
+        public = {entry[3] for path, entry in entries.items() if path not in private}
+        ids = {entries[path][3] for path in private} - public - {self._copier.object_id(b"")}
+        texts = {
+            path: self._copier.original(path, entries[path]).content
+            for path in private
+            if not (now := files.status(self.checkout.path + b"/" + path)) or now.st_size < MEGABYTE
         }
-        secret = {path for path in snapshot.private if snapshot.entries[path][3] not in public}
-        ids = {snapshot.entries[path][3] for path in secret} - {self._copier.object_id(b"")}
-        moved = [
-            self._copier.original(path, snapshot.entries[path])
-            for path in secret
-            if sizes.get(path) == GONE
-        ]
-
-        def is_copy(file: FileChange, content: bytes) -> bool:
-            if self._copier.object_id(content) in ids:
-                return True
-            return not file.before and any(_holds_half(content, old.content) for old in moved)
-
-        return {file.path for file in change if file.after and is_copy(file, file.after.content)}
+        moved = {path for path in private if sizes.get(path) == GONE and entries[path][3] in ids}
+        copies, exposed = private_text_in(self.checkout, change, texts, moved)
+        copies |= {
+            f.path for f in change if f.after and self._copier.object_id(f.after.content) in ids
+        }
+        return PrivateText(copies, exposed - copies)
 
     def _touched(self) -> Touched:
         snapshot, entries = self.snapshot, self.snapshot.entries
@@ -295,11 +295,6 @@ class Workspace:
         draft.write_bytes(msgspec.msgpack.encode(self.snapshot))
         files.remove(self.folder / "snapshot")
         draft.replace(self.folder / "snapshot")
-
-
-def _holds_half(content: bytes, original: bytes) -> bool:
-    shared = set(content.splitlines()) & set(original.splitlines())
-    return sum(map(len, shared)) * 2 > sum(map(len, set(original.splitlines())))
 
 
 def _require_within(max_change_mb: int, sizes: dict[bytes, int]) -> None:

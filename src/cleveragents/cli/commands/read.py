@@ -78,7 +78,10 @@ def diff(call: Invocation, plan_id: str | None, only: tuple[str, ...]) -> None:
         terminal.notice(f"Plan {plan.id} has changed nothing{'' if plan.revision else ' yet'}.")
     if plan.state.landed and plan.state.landed.partial:
         terminal.notice("Only a part of this change was applied. `cleveragents show` says which.")
-    call.app.shown.remember(plan, question=False)
+    if only:
+        call.app.shown.remember_part(plan)
+    else:
+        call.app.shown.remember(plan, question=False)
     if call.as_json:
         text = patch.decode(errors="backslashreplace")
         call.result(

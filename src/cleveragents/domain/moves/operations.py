@@ -97,8 +97,9 @@ def reverted(plan: Plan, written: Written) -> Move:
 def refused(plan: Plan, outcome: Refused, now: float) -> Move:
     """The write does not stand.
 
-    A Revert leaves the plan applied. An Apply goes back to its gate, with the same digest and the
-    choice that was made there. An unattended plan never waits, so it is errored instead.
+    A Revert leaves the plan applied. An Apply goes back to its gate, with the choice that was made
+    there, and the same digest unless it now asks about another branch. An unattended plan never
+    waits, so it is errored instead.
     """
     operation, state = plan.state.operation, plan.state
     if isinstance(operation, Revert):
@@ -112,6 +113,8 @@ def refused(plan: Plan, outcome: Refused, now: float) -> Move:
         if plan.profile.unattended:
             state = Errored(Phase.EXECUTE, fault, True, operation.selection)
         else:
+            if fault.cause is Cause.OTHER_BRANCH:  # Nobody who holds the old digest has seen this.
+                plan = replace(plan, questions_asked=plan.questions_asked + 1)
             question = question_at(plan, Gate.SELECT_TOOL, now)
             state = Waiting(Phase.EXECUTE, question, fault, operation.selection)
     return Move(replace(plan, state=state), Event(EventKind.ERRORED, RUNNER, fault.message))

@@ -147,7 +147,8 @@ class Operations:
     def _record_apply(self, transition: Transition, written: Written) -> None:
         plan, landed = transition.plan, written.result
         self._store.changes.keep_journal_as_landed(plan.id)
-        if plan.state.operation and plan.state.operation.by_person and landed.paths:
+        is_verdict = landed.paths or landed.partial
+        if plan.state.operation and plan.state.operation.by_person and is_verdict:
             self._gatekeeper.learn(plan, Gate.SELECT_TOOL, approved=not landed.partial)
         transition.make(moves.applied, written)
         if written.fault:

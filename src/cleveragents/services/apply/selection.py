@@ -22,7 +22,7 @@ def selected(change: Change, selection: Selection) -> Change:
     for wanted in (*selection.only, *selection.hunks):
         if wanted not in known and not any(is_within(path, wanted) for path in paths):
             raise UsageError(
-                f"{wanted} is not part of the change. Nothing was applied.",
+                f"{wanted} is not part of the change.",
                 hint=f"It has: {listed(paths)}.",
             )
     files = known.intersection(selection.only).union(selection.hunks)

@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 from posixpath import normpath
 
 from cleveragents.domain.change import digest_of, is_within, path_text
-from cleveragents.domain.discards import discarded
+from cleveragents.domain.discards import discarded, overwrites
 from cleveragents.domain.errors import listed
 from cleveragents.domain.event import AGENT, EventKind
 from cleveragents.domain.fault import Cause, Fault
@@ -12,8 +12,14 @@ from cleveragents.domain.formatting import counted
 from cleveragents.domain.moves import work
 from cleveragents.domain.plan import Plan
 from cleveragents.domain.profile import Gate
-from cleveragents.domain.review_rules import matching, protected_by, reasons_to_ask
+from cleveragents.domain.review_rules import (
+    matching,
+    protected_by,
+    reasons_to_always_ask,
+    reasons_to_ask,
+)
 from cleveragents.domain.revision import CheckRun, Revision
+from cleveragents.services import project_files
 from cleveragents.services.execution.checker import Checker
 from cleveragents.services.execution.workbench import Workbench
 from cleveragents.services.gatekeeper import Gatekeeper
@@ -71,9 +77,8 @@ class Completion:
 
     def _check(self, lease: Lease, workspace: Workspace, capture: Capture) -> CheckRun:
         result = outcome(capture.change)
-        if (
-            capture.left_out
-        ):  # The checks must not pass on the strength of files that will not land.
+        # The checks must not pass on the strength of files that will not land.
+        if capture.left_out:
             workspace.restore(result)
         tree = workspace.fingerprint(result)
         # If the checks are cut short, start from the stored change and not from their litter.
@@ -89,6 +94,7 @@ class Completion:
         plan, change = lease.plan, capture.change
         files = summarize(change)
         uncommitted = uncommitted_in(workspace.checkout, workspace.snapshot.nested, change)
+        discards = tuple(map(path_text, discarded(change, uncommitted)))
         left_out = tuple(path for path in capture.left_out if not path.endswith(CACHES))
         revision = Revision(
             AGENT,
@@ -98,7 +104,14 @@ class Completion:
             left_out=left_out[:MOST_LEFT_OUT],
             unplanned=_unplanned(plan, [file.path for file in files]),
             reasons_to_ask=reasons_to_ask(change, protected_by(plan.request.policy)),
-            discards=tuple(map(path_text, discarded(change, uncommitted))),
+            reasons_to_always_ask=reasons_to_always_ask(
+                change,
+                discards=discards,
+                exposed=capture.exposed,
+                rule_paths=project_files.link_targets(workspace.checkout.root),
+            ),
+            discards=discards,
+            overwrites_uncommitted=overwrites(uncommitted),
         )
         with lease.open() as transition:
             earlier = len(transition.plan.revisions)

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cleveragents.domain.change import Change, path_text
+from cleveragents.domain.change import Change, FileChange, path_text
 from cleveragents.domain.errors import Conflict, ConflictError, listed
 from cleveragents.domain.operation import Intent, Landed, Overtaken, Written
+from cleveragents.domain.project import Destination
 from cleveragents.services.apply.journal import Journal
 from cleveragents.services.apply.order import Order
 from cleveragents.workspace import commits
@@ -33,6 +34,7 @@ class FileWrite:
         # A write that undoes another puts back the folders that were there before that one.
         self._folders = dict(order.undoes.folders if order.undoes else ())
         self._last_round: tuple[int, Writer] | None = None
+        self._kept: list[str] = []
         self.merged: Change = []
 
     def prepare(self) -> None:
@@ -44,6 +46,8 @@ class FileWrite:
         tree = FileTree(self._checkout.path)
         if saved := [file for file in self.merged if tree.read(file.path) != file.before]:
             return Overtaken(f"{listed(path_text(file.path) for file in saved)} changed just now.")
+        if not (self.merged or self._order.undoes) and result.to is Destination.FILES:
+            return Written(replace(result, paths=()))  # The files have the change already.
         result = replace(result, folders=tuple(tree.folders(self.merged).items()))
         self._journal.record(Intent(result, self._checkout.head()), self.merged)
         for _ in range(MOST_TRIES):
@@ -69,7 +73,7 @@ class FileWrite:
         # An earlier attempt to undo it may have been cut short too.
         back, tree = [file.swapped() for file in self.merged], FileTree(self._checkout.path)
         self._clear(self._undoer(back), [file for file in back if tree.read(file.path)])
-        return written == len(self.merged)
+        return written >= len(self.merged)
 
     def finish(self) -> None:
         self._writer(self.merged).finish()
@@ -94,6 +98,9 @@ class FileWrite:
                 left.append(path_text(file.path))
         if not self._last_round:  # Someone may have cleaned away the signs of a later swap.
             later = self.merged[intent.written :]
+            aside = _perhaps_set_aside(tree, later) if intent.stamps else []
+            back += [FileChange(file.path, None, file.before) for file in aside]
+            later = later[len(aside) :]
             left += [path_text(file.path) for file in later if tree.read(file.path) != file.before]
         while True:
             try:
@@ -115,7 +122,8 @@ class FileWrite:
             if writer.written == len(change):
                 break
         self._undoer([file.swapped() for file in self.merged]).finish()
-        return (*left, *(path_text(file.path) for file in change[writer.written :]))
+        unwritten = (path_text(file.path) for file in change[writer.written :])
+        return (*left, *unwritten, *self._kept)
 
     def _write_rest(self) -> Change:
         """Swap the files that are still to write, and return those from the first that changed."""
@@ -132,9 +140,10 @@ class FileWrite:
 
     def _clear(self, writer: Writer, replaced: Change) -> None:
         for path in writer.clear(replaced):
+            self._kept.append(path_text(path))
             self._journal.notice(
-                "A file was saved just as it was being replaced. The one that was there before is "
-                f"kept as {listed([path_text(path)])}"
+                "A file was written just as it was being replaced. Your earlier version is kept as "
+                f"{listed([path_text(path)])}"
             )
 
     def _writer(self, change: Change) -> Writer:
@@ -143,3 +152,18 @@ class FileWrite:
     def _undoer(self, change: Change) -> Writer:
         folders = dict(self._journal.intent.result.folders)
         return Writer(self._checkout.path, f"undo-{self._order.plan.id}", change, folders)
+
+
+def _perhaps_set_aside(tree: FileTree, later: Change) -> Change:
+    """The missing files that a killed write may have moved aside, for `git clean` to delete.
+
+    They are its deletions, and the one file that it was replacing. The journal has their bytes.
+    """
+    aside = []
+    for file in later:
+        if not file.before or tree.read(file.path):
+            break
+        aside.append(file)
+        if file.after:
+            break
+    return aside
