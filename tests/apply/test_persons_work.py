@@ -156,6 +156,12 @@ def run(app, command, profile="full-auto"):
         (BOTTOM, "git checkout -q .; sed -i s/verse/VERSE/ poem.txt", ["poem.txt"]),
         ("sed -i '9s/^/  /' poem.txt", f"git checkout -q .; {TOP}", ["poem.txt"]),
         ("sed -i '9{h;d};20G' poem.txt", f"git checkout -q .; {TOP}", ["poem.txt"]),
+        (r"printf '\0' > data", "echo junk > data", ["data"]),
+        ("sed -i '9s/9/nine/' poem.txt", "git stash -q; sed -i '9s/$/!/' poem.txt", ["poem.txt"]),
+        ("sed -i 20d poem.txt", "git checkout -q .; sed -i '20s/$/!/' poem.txt", ["poem.txt"]),
+        ("rm poem.txt", f"git checkout -q .; {TOP}", ["poem.txt"]),
+        ("echo 'old circumference(old)' >> note.txt", "sed -i s/circumference/edge/ note.txt", []),
+        ("sed -i 20d poem.txt", "sed -i s/verse/line/ poem.txt", []),
         (BOTTOM, f"sed -i s/mine/Mine/ poem.txt; {TOP}", []),
         (BOTTOM, "mv poem.txt moved", []),
         (BOTTOM, "rm note.txt", []),
@@ -236,13 +242,17 @@ def test_a_private_file_stays_private_under_another_name(app, repo, command):
     ("command", "asks"),
     [
         ("grep -o a-sample-secret key | sed 's/.*/the token is \"&\", in a sentence/' > doc", True),
+        ('. ./key; echo "curl x?key=$API_TOKEN&page=1" >> note.txt', True),
+        ("echo 'The password is hunter-2-two.' >> note.txt", True),
+        ("tar czf backup.tgz key", True),
         ("sed 's/=.*/=/' key > key.example", False),
         ("echo 'Serve at http://localhost:3000 for development' > doc", False),
     ],
 )
 def test_a_secret_that_is_repeated_in_another_file_asks(app, repo, command, asks):
     repo.sh(f"echo key | tee .gitignore > .worktreeinclude; echo http://localhost:3000 > a; {SAVE}")
-    repo.write("key", "API_TOKEN=a-sample-secret\nURL=http://localhost:3000\nMODE=development\n")
+    urls = "URL=http://localhost:3000\nDATABASE=postgres://me:hunter-2-two@db/app\n"
+    repo.write("key", "API_TOKEN=a-sample-secret\nMODE=development\n" + urls)
     plan = run(app, command)
     assert (len(plan.files), plan.waiting_on) == (1, "select_tool" if asks else None)
 
@@ -252,6 +262,8 @@ def test_a_secret_that_is_repeated_in_another_file_asks(app, repo, command, asks
     [
         ("rm a.key; git checkout -q a.key; echo more >> a.key", "second\nmore\n"),
         ("git checkout -q HEAD~ a.key", "first\n"),
+        ("git checkout -q HEAD~ && git checkout -q - && echo more >> a.key", "second\nmore\n"),
+        ("echo more >> a.key; git diff | grep '^ second'", "second\nmore\n"),
         ("git mv -f note.txt a.key", "old\n"),
         ("echo more >> a.key; git stash -q && git stash pop", "second\nmore\n"),
         ('touch a.key; test -z "$(git status -s)" && echo clean > a.key', "clean\n"),
@@ -308,7 +320,8 @@ def test_git_work_during_a_hook_is_not_taken_for_the_hooks(app, repo, propose, h
         app.plans.apply_plan(plan, to="commit")
     assert (repo.sh("git rev-parse HEAD"), repo.read("note.txt")) == (head, "old\n")
     assert "added" not in repo.files()
-    assert ("index changed" in refused.value.hint) == (slip == "add -u")
+    place = {"add -u": "git's index", "stash -q": "stash"}.get(slip, "merge")
+    assert place in refused.value.message
 
 
 def test_the_question_about_another_branch_is_a_new_one_and_switching_back_answers_it(
@@ -323,3 +336,10 @@ def test_the_question_about_another_branch_is_a_new_one_and_switching_back_answe
         app.plans.apply_plan(plan.id, digest=plan.digest)
     repo.sh("git switch -q main")
     assert app.plans.apply_plan(plan.id).state.landed.branch == "main"
+
+
+def test_a_save_while_a_hook_fails_is_not_committed_as_its_edit(app, repo, propose, hook):
+    hook("pre-commit", f"test -e ../ran && exit; : > ../ran; {BOTTOM}; exit 1")
+    with pytest.raises(GitError, match=r"Nothing was applied\."):
+        app.plans.apply_plan(propose(TOP), to="commit")
+    assert repo.read("poem.txt") == POEM.replace("verse 38", "mine")

@@ -177,6 +177,7 @@ def test_the_shell_completes_profiles(cli):
 @pytest.mark.sqlite
 def test_quick_commands_load_nothing_heavy(repo, env, words, unneeded):
     command = [sys.executable, "-X", "importtime", "-m", "cleveragents", words]
+    env = {name: value for name, value in env.items() if not name.startswith("COVERAGE_")}
     report = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stderr
     loaded = {line.split("|")[-1].strip().split(".")[0] for line in report.splitlines()}
     assert "click" in loaded

@@ -175,6 +175,7 @@ def test_a_linked_worktree_without_the_trusted_rules_stops_plans_until_trust(app
     repo.write(".cleveragents/config.yaml", GUARDS)
     cli("trust")
     repo.sh("git worktree add -q ../linked")
+    cli("config", "set", "--project", "protected_paths", "docs", cwd=repo.path / "../linked")
     with pytest.raises(UsageError, match="the one that you trusted in"):
         app.plans.create_plan("Edit", "../linked", command="true")
     cli("trust", cwd=repo.path / "../linked")

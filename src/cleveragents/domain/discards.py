@@ -13,6 +13,7 @@ from typing import NamedTuple
 from cleveragents.domain.change import Change, FileChange, Hunk, Version
 
 WORD = re.compile(rb"[\w\x80-\xff]+|\S")
+FEWEST_WORDS, MOST_WORDS = 3, 80  # In a line that is compared word by word.
 
 
 class Uncommitted(NamedTuple):
@@ -49,29 +50,39 @@ def discarded(change: Change, uncommitted: Sequence[Uncommitted]) -> list[bytes]
 def _discards(work: Uncommitted, gained: set[bytes], new_files: list[bytes]) -> bool:
     before, after, committed = work.file.before, work.file.after, work.committed
     if before is None:  # The person had deleted the file.
-        return bool(after and committed and after.content == committed.content)
+        lines = _lines(committed)
+        return bool(after and committed) and (lines & _lines(after)).total() * 2 >= lines.total()
     if after and committed and before.git_mode != committed.git_mode == after.git_mode:
         return True
     if after is None and before.content in new_files:
         return False
-    if not work.persons:  # An empty or a binary file has no hunks.
-        is_back = after and committed and before.content != committed.content == after.content
-        return after is None or bool(is_back)
+    if not work.persons:  # An empty or a binary file has no hunks, so any rewriting of one counts.
+        has_work = before.content != (committed.content if committed else b"")
+        return after is None or (has_work and after.content != before.content)
     missing, regained = work.missing_lines(), _lines(after) - _lines(before)
-    usual_words = _words(_lines(committed))
+    usual_words, present_words = _words(_lines(committed)), _words([before.content])
     renamed = [] if after else [_words([content]) for content in new_files if content]
 
     def is_gone(hunk: Hunk) -> bool:
         added, removed = _marked([hunk], b"+"), _marked([hunk], b"-")
         in_its_place = [other for other in work.remaining if after and _overlap(hunk, other)]
-        if not (words := _words(added)):
+        written = _marked(in_its_place, b"+")
+        words, words_now = _words(added), _words(written)
+        erased = _words(removed) - (words or present_words)
+        typed = words - _words(removed)
+        if _length(erased & words_now) * 2 > _length(erased) and not typed & words_now:
+            return True  # The committed text is back, under an edit of the agent's.
+        if not words:
             is_restored = any(line.strip() in regained for line in removed)
             return not in_its_place and (is_restored or bool(after and not work.remaining))
         # The words that the rest of the file uses too would be found in anyone's text.
         own = words - (usual_words - _words(removed)) or words
         moved = gained.difference(map(bytes.strip, removed))
         kept = [line for line in added if line not in missing or line.strip() in moved]
-        found = _words([*kept, *_marked(in_its_place, b"+")])
+        shapes = {shape for line in written for shape in _shapes(line)}
+        if all(shapes & _shapes(line) for line in set(added).difference(kept) if line.strip()):
+            return False  # Something was renamed.
+        found = _words(kept) | words_now
         return all(_length(own & each) * 2 < _length(own) for each in (found, *renamed))
 
     return any(map(is_gone, work.persons))
@@ -98,6 +109,14 @@ def _lines(version: Version | None) -> Counter[bytes]:
 
 def _words(lines: Iterable[bytes]) -> set[bytes]:
     return set(WORD.findall(b"\n".join(lines).lower()))
+
+
+def _shapes(line: bytes) -> set[tuple[bytes, ...]]:
+    """The line with each of its words blanked in turn. Lines that share one differ by a word."""
+    words = WORD.findall(line)
+    if not FEWEST_WORDS <= len(words) <= MOST_WORDS:
+        return set()
+    return {tuple(b"" if word == blank else word for word in words) for blank in words}
 
 
 def _length(words: set[bytes]) -> int:

@@ -91,10 +91,7 @@ class ConfigService:
             return self._trust_files(project)
 
     def _require_nothing_lost(self, project: Project, file: ConfigFile) -> None:
-        """A linked worktree is compared with the main one, until it is trusted itself."""
-        key, root = project.key, self._projects.root(project)
-        if (root / ".git").is_file() and not self._trust.has_any(key):
-            key = str(self._projects.checkout(project).common_dir.resolve().parent)
+        key = self._trusting_key(project)
         if not self._trust.digest(key, str(PROJECT_CONFIG)):
             return
         then, now = self._trust.settings(key, str(PROJECT_CONFIG)), _guarding(file)
@@ -204,12 +201,25 @@ class ConfigService:
 
     def _save(self, project: Project | None, old: ConfigFile, new: ConfigFile) -> None:
         files.save(new)
-        if project and self.is_trusted(project, PROJECT_CONFIG, old.content):
+        if project and self._was_trusted(project, old):
             self._record_trust(project, new)
         elif project:
             self._installation.notice(
                 f"{new.path} is still not trusted. Read it, then run `cleveragents trust`."
             )
+
+    def _was_trusted(self, project: Project, file: ConfigFile) -> bool:
+        is_own = self._trusting_key(project) == project.key
+        return is_own and self.is_trusted(project, PROJECT_CONFIG, file.content)
+
+    def _trusting_key(self, project: Project) -> str:
+        """A linked worktree comes under the main one's trust until it is trusted itself."""
+        is_linked = (self._projects.root(project) / ".git").is_file()
+        if is_linked and not self._trust.has_any(project.key):
+            main = str(self._projects.checkout(project).common_dir.resolve().parent)
+            if self._trust.digest(main, str(PROJECT_CONFIG)):
+                return main
+        return project.key
 
     def _project_file(self, project: Project) -> ConfigFile:
         root = self._projects.root(project)

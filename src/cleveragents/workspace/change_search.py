@@ -39,6 +39,20 @@ def staged_among(checkout: Checkout, paths: list[bytes]) -> list[bytes]:
     return checkout.git.records(*staged, "--", *_pathspecs(paths))
 
 
+def is_staged(checkout: Checkout, change: Change) -> bool:
+    """Whether a file is staged exactly as the change leaves it."""
+    after = {file.path: file.after and blobs.of_version(checkout, file.after) for file in change}
+    staged, index = staged_among(checkout, list(after)), blobs.entries(checkout.git, after)
+    return any(path in after and index.get(path) == after[path] for path in staged)
+
+
+def stashes_with(checkout: Checkout, change: Change, *, since: float) -> list[str]:
+    if not checkout.tip("refs/stash"):
+        return []
+    refs = _refs_that_gained(checkout, [file.swapped() for file in change], since)
+    return [ref for ref in refs if ref.startswith("stash@")]
+
+
 def refs_with(checkout: Checkout, undoing: Change, commit: str, *, since: float) -> list[str]:
     """Where a change that is not in the files may be. `commit` is the one it landed as, if any."""
     if commit and contains(checkout, "HEAD", commit):

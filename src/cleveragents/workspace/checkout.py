@@ -76,9 +76,10 @@ class Checkout:
         return {name: value if has_value else b"true" for name, has_value, value in records}
 
     @property
-    def has_filters(self) -> bool:
-        """Whether git has a content filter other than LFS."""
-        return any(re.match(rb"filter\.(?!lfs\.)", name) for name in self.settings)
+    def filter_names(self) -> set[bytes]:
+        """Git's content filters, other than LFS."""
+        found = (re.fullmatch(rb"filter\.(.+)\.\w+", name) for name in self.settings)
+        return {match[1] for match in found if match} - {b"lfs"}
 
     def git_in(self, tree: Path) -> Git:
         """This repository, with other files for a working tree."""

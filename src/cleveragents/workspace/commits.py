@@ -5,6 +5,7 @@ person has staged or edited, even in the same file, stays out of the commit.
 """
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -79,7 +80,8 @@ class Draft:
     def run_hooks(self, written: Change) -> Change:
         """Run the hooks on the files that were `written`, and return those as the hooks left them.
 
-        A pre-commit hook that rewrites them and fails, as formatters do, gets one more try.
+        A pre-commit hook that rewrites them and fails, as formatters do, gets one more try. An
+        edit that brings new words may be the person's save, so it is never taken for the hook's.
         """
         ours, as_written = self._tree(), written
         try:
@@ -88,7 +90,8 @@ class Draft:
             self._require_in_place(written)
             tree = FileTree(self._checkout.path)
             rewritten = [FileChange(f.path, f.after, tree.read(f.path)) for f in written]
-            if not (edits := [file for file in rewritten if file.before != file.after]):
+            edits = [file for file in rewritten if file.before != file.after]
+            if not edits or any(map(_has_new_words, edits)):
                 raise
             self._start_from(ours)
             try:
@@ -129,7 +132,7 @@ class Draft:
         ]:
             raise GitError(
                 f"{listed(back)} lost the change while the hooks ran.",
-                hint="If you stashed meanwhile, that stash holds the plan's lines too.",
+                hint="Try again, and leave git alone until the hooks have ended.",
             )
 
     def _pre_commit(self, written: Change) -> Change:
@@ -248,6 +251,13 @@ def _marked(git: Git) -> dict[str, list[bytes]]:
     """The paths whose local edits are hidden from git, by the option that hides them."""
     lines = [line for line in git.records("ls-files", "-z", "-v") if line[:1] != b"H"]
     return {option: [x[2:] for x in lines if x[:1] in tags] for option, tags in MARKS.items()}
+
+
+def _has_new_words(edit: FileChange) -> bool:
+    def words(version: Version | None) -> set[bytes]:
+        return set(re.findall(rb"\w+", (_content(version) or b"").lower()))
+
+    return not words(edit.after) <= words(edit.before)
 
 
 def _content(version: Version | None) -> bytes | None:

@@ -3,47 +3,44 @@
 Without them, git would check a filtered file out in the form in which it is stored.
 """
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from cleveragents.domain.change import Change, FileChange, Version
-from cleveragents.workspace import blobs, files
+from cleveragents.workspace import blobs
 from cleveragents.workspace.checkout import Checkout
-from cleveragents.workspace.git import NO_CONFIG, Git, joined
+from cleveragents.workspace.git import joined
+from cleveragents.workspace.repository import config_entry
 
 FILTERED = (".", ":(exclude,attr:!filter)", ":(exclude,attr:-filter)", ":(exclude,attr:filter=lfs)")
+# Each looks its input up by object id, and passes on what it does not know.
+LOOK_UP = (
+    b'f=$(mktemp); cat >"$f"; known=.git/filtered/%s-$(git hash-object --no-filters "$f"); '
+    b'if [ -f "$known" ]; then %s; else cat "$f"; fi; rm "$f"'
+)
+CLEAN = LOOK_UP % (b"clean", b'git cat-file blob "$(cat "$known")"')
+SMUDGE = LOOK_UP % (b"smudge", b'cat "$known"')
 
 
 def stand_in_for_filters(checkout: Checkout, tree: Path) -> None:
-    """Give the workspace's git the filtered files of HEAD and the index as the person sees them.
-
-    HEAD keeps its id: its tree, and each stored blob, is replaced through `refs/replace`.
-    """
-    listed = checkout.git.records("ls-files", "-z", "--", *FILTERED)
-    paths = {path for path in listed if files.status(bytes(tree) + b"/" + path)}
-    if not paths:
-        return
-    own, replacements = Git(tree, NO_CONFIG), {}
-
-    def put_as_seen(git: Git, stored: dict[bytes, blobs.Blob]) -> None:
-        seen = {path: each for path, each in blobs.checked_out(checkout, stored).items() if each}
-        stream = (b"blob\ndata %d\n%s\n" % (len(v.content), v.content) for v in seen.values())
-        own("fast-import", "--quiet", stdin=b"".join(stream))
-        plain = {path: blobs.of_version(checkout, version) for path, version in seen.items()}
-        git(*blobs.UPDATE_INDEX, stdin=blobs.index_info(checkout, plain))
-        replacements.update({stored[path].id: blob.id for path, blob in plain.items()})
-
-    staged = blobs.entries(checkout.git, paths)
-    put_as_seen(own, {path: blob for path, blob in staged.items() if path in paths})
-    if last := blobs.committed(checkout.git, paths):
-        head = own.using(GIT_INDEX_FILE=str(tree / ".git/index-of-head"))
-        head("read-tree", "HEAD")
-        put_as_seen(head, last)
-        written = head("write-tree", "--missing-ok").strip()
-        replacements[own("rev-parse", "HEAD^{tree}").strip()] = written
-    refs = (b"%s refs/replace/%s\n" % (new, old) for old, new in replacements.items() if new != old)
-    with open(tree / ".git/packed-refs", "ab") as packed:
-        packed.writelines(refs)
+    """Give the workspace's git filters that know the files of HEAD and the index, and no others."""
+    paths = set(checkout.git.records("ls-files", "-z", "--", *FILTERED))
+    staged = {path: b for path, b in blobs.entries(checkout.git, paths).items() if path in paths}
+    (table := tree / ".git/filtered").mkdir()
+    for stored in (staged, dict(blobs.committed(checkout.git, paths).items() - staged.items())):
+        for path, version in blobs.checked_out(checkout, stored).items():
+            if version:
+                stored_id, seen_id = stored[path].id, blobs.of_version(checkout, version).id
+                (table / f"smudge-{stored_id.decode()}").write_bytes(version.content)
+                (table / f"clean-{seen_id.decode()}").write_bytes(stored_id)
+    settings = [(b"diff.filtered.textconv", b"cat")]  # With this, a diff is of filtered text.
+    for name in checkout.filter_names:
+        settings += [(b"filter.%s.clean" % name, CLEAN), (b"filter.%s.smudge" % name, SMUDGE)]
+    with open(tree / ".git/config", "ab") as config:
+        config.writelines(config_entry(*setting) for setting in settings)
+    with open(tree / ".git/info/attributes", "ab") as attributes:
+        attributes.writelines(b"\n/%s diff=filtered" % re.sub(rb"[^\w./-]", b"?", p) for p in paths)
 
 
 def as_checked_out(checkout: Checkout, change: Change) -> Change:

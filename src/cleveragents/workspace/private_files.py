@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from cleveragents.domain.change import Change, FileChange
 from cleveragents.workspace.checkout import Checkout
 
 SETTING_NAME = re.compile(rb"""^[ \t]*(export )?["']?[\w.-]+["']?[ \t]*[=:]""", re.MULTILINE)
-VALUE = re.compile(rb"""[^\s"'`=,;()\[\]{}<>]{8,}""")
+# A whole value, or a part of one such as the password in a URL.
+VALUE_PATTERNS = (re.compile(rb"""[^\s"']{8,}"""), re.compile(rb"[\w+-]{8,}"))
 PLAIN_WORD_OR_NUMBER = re.compile(rb"[A-Z]?[a-z]{,15}|[^A-Za-z]+")
+ARCHIVE = re.compile(rb"\.(zip|tgz|gz|bz2|xz|zst|7z)$")
+MOST_VALUES = 1000
 
 
 class PrivateText(NamedTuple):
-    """The paths that are `copies` of a private file, and the others that gain a secret of one."""
+    """New files that are `copies` of a private one, and the paths that may gain a secret of one."""
 
     copies: set[bytes]
     exposed: set[bytes]
@@ -26,28 +30,31 @@ def private_text_in(
 
     A secret is a value in such a file that looks like one, and is nowhere in the last commit.
     """
-    values = {path: _values(SETTING_NAME.sub(b"", content)) for path, content in private.items()}
-    every = set[bytes]().union(*values.values())
-    gains = {file.path: _gained_values(file) & every for file in change if every}
+    smallest_first = sorted(private, key=lambda path: len(private[path]))
+    every = ((value, path) for path in smallest_first for value in _values(private[path]))
+    sources = dict(islice(every, MOST_VALUES))
+    gains = {file.path: {value for value in sources if _gains(file, value)} for file in change}
     committed = _committed(checkout, set[bytes]().union(*gains.values()))
     found = PrivateText(set(), set())
-    for file in change:
-        secrets = gains.get(file.path, set()) - committed
-        sources = {path for path in values if secrets & values[path]} if secrets else set()
-        if any(_is_copy(file, private[path]) for path in sources | (moved & private.keys())):
+    for file in (file for file in change if file.after):
+        secrets = gains[file.path] - committed
+        originals = {sources[value] for value in secrets} | (moved & private.keys())
+        if any(_is_copy(file, private[path]) for path in originals):
             found.copies.add(file.path)
-        elif secrets:
+        if secrets or file.path in found.copies or ARCHIVE.search(file.path):
             found.exposed.add(file.path)
     return found
 
 
-def _values(text: bytes) -> set[bytes]:
-    return {value for value in VALUE.findall(text) if not PLAIN_WORD_OR_NUMBER.fullmatch(value)}
+def _values(content: bytes) -> list[bytes]:
+    text = SETTING_NAME.sub(b"", content)
+    values = dict.fromkeys(value for pattern in VALUE_PATTERNS for value in pattern.findall(text))
+    return [value for value in values if not PLAIN_WORD_OR_NUMBER.fullmatch(value)]
 
 
-def _gained_values(file: FileChange) -> set[bytes]:
-    before = set(VALUE.findall(file.before.content if file.before else b""))
-    return set(VALUE.findall(file.after.content if file.after else b"")) - before
+def _gains(file: FileChange, value: bytes) -> bool:
+    had_it = file.before and value in file.before.content
+    return bool(file.after and value in file.after.content and not had_it)
 
 
 def _committed(checkout: Checkout, values: set[bytes]) -> set[bytes]:
@@ -59,12 +66,10 @@ def _committed(checkout: Checkout, values: set[bytes]) -> set[bytes]:
 
 
 def _is_copy(file: FileChange, original: bytes) -> bool:
-    """Whether it has over half of the original's text, and has gained little else."""
-    if not file.after:
+    """Whether it is a new file that has over half of the original's text, and little else."""
+    if file.before or not file.after or len(file.after.content) > 4 * len(original):
         return False
     lines = set(original.splitlines())
     shared = sum(len(line) for line in lines if line in file.after.content)
-    old = file.before.content.splitlines() if file.before else ()
-    gained = sum(map(len, set(file.after.content.splitlines()).difference(old)))
-    was_shared = file.before and all(line in file.before.content for line in lines)
-    return not was_shared and shared * 2 > sum(map(len, lines)) and shared * 2 >= gained
+    own = sum(map(len, set(file.after.content.splitlines())))
+    return shared * 2 > sum(map(len, lines)) and shared * 2 >= own

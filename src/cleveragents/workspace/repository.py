@@ -68,10 +68,10 @@ def _config(checkout: Checkout) -> bytes:
         for name, value in checkout.settings.items()
         if re.fullmatch(CARRIED, os.fsdecode(name))
     ]
-    return b"".join(_setting(name, value) for name, value in settings)
+    return b"".join(config_entry(name, value) for name, value in settings)
 
 
-def _setting(name: bytes, value: bytes) -> bytes:
+def config_entry(name: bytes, value: bytes) -> bytes:
     section, _, key = name.rpartition(b".")
     quoted = value.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
     return b'[%s]\n\t%s = "%s"\n' % (section, key, quoted)

@@ -34,7 +34,7 @@ SPECIAL_BITS = stat.S_ISUID | stat.S_ISGID | stat.S_ISVTX
 class Capture(NamedTuple):
     """An agent's work: its change, and the ignored files and empty folders that are left out.
 
-    `exposed` are the paths of the change that gain a secret from a private file.
+    `exposed` are the paths, left out or not, that may gain a secret from a private file.
     """
 
     change: Change
@@ -78,7 +78,7 @@ class Workspace:
                 self.snapshot = Snapshot()
                 self._copy_checkout(state_folder)
             borrowed = create_repository(self.checkout, self.tree, self.folder / "borrowed")
-            if self.checkout.has_filters:
+            if self.checkout.filter_names:
                 filters.stand_in_for_filters(self.checkout, self.tree)
         self.snapshot.borrowed = [(str(real), str(seen)) for real, seen in borrowed]
         self._save()
@@ -136,7 +136,7 @@ class Workspace:
         private = self._private_text(change, sizes)
         left_out |= private.copies
         change = [file for file in change if file.path not in left_out]
-        if self.checkout.has_filters:
+        if self.checkout.filter_names:
             as_left, change = change, filters.as_checked_out(self.checkout, change)
             meant = {file.path: file.before for file in as_left} | dict(files.outcome(change))
             self.put({f.path: meant[f.path] for f in as_left if f.after != meant[f.path]})
@@ -207,10 +207,10 @@ class Workspace:
         }
         moved = {path for path in private if sizes.get(path) == GONE and entries[path][3] in ids}
         copies, exposed = private_text_in(self.checkout, change, texts, moved)
-        copies |= {
+        exact = {
             f.path for f in change if f.after and self._copier.object_id(f.after.content) in ids
         }
-        return PrivateText(copies, exposed - copies)
+        return PrivateText(copies | exact, exposed - exact)
 
     def _touched(self) -> Touched:
         snapshot, entries = self.snapshot, self.snapshot.entries

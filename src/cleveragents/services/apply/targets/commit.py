@@ -4,17 +4,16 @@ from contextlib import ExitStack
 
 from msgspec.structs import replace
 
-from cleveragents.domain.change import Change, path_text
-from cleveragents.domain.errors import CleverAgentsError, ConflictError, listed
+from cleveragents.domain.errors import ConflictError, listed
 from cleveragents.domain.fault import Cause, Fault, FaultError
-from cleveragents.domain.operation import Landed, Outcome, Overtaken, Refused, Written
+from cleveragents.domain.operation import Landed, Outcome, Overtaken, Written
 from cleveragents.domain.project import Destination
 from cleveragents.services.apply.journal import Journal
 from cleveragents.services.apply.order import Order
 from cleveragents.services.apply.targets.file_write import FileWrite
 from cleveragents.services.apply.targets.files import vet_revert
 from cleveragents.services.apply.targets.target import Preview
-from cleveragents.workspace import blobs, commits
+from cleveragents.workspace import commits
 from cleveragents.workspace.checkout import DETACHED, Checkout
 from cleveragents.workspace.files import outcome
 
@@ -53,7 +52,7 @@ class CommitTarget:
         written = self._files.write(replace(self._order.result, branch=branch))
         if isinstance(written, Overtaken):
             return written
-        hooked = self._run_hooks()
+        hooked = draft.run_hooks(self._files.merged)
         result = replace(written.result, commit=(commit := draft.commit()))
         self._require_branch(self._branch)
         self._journal.record(
@@ -80,21 +79,7 @@ class CommitTarget:
             # Undoing the other files would leave half of the change.
             if left and len(back) + len(left) == len(self._files.merged):
                 return Written(_uncommitted(result), _not_committed(fault, left))
-        return Refused(fault, self._files.undo())
-
-    def _run_hooks(self) -> Change:
-        git, paths = self._checkout.git, [file.path for file in self._files.merged]
-        staged = blobs.entries(git, paths)
-        try:
-            return self._draft.run_hooks(self._files.merged)
-        except CleverAgentsError as error:
-            now = blobs.entries(git, paths)
-            if restaged := [path_text(p) for p in paths if now.get(p) != staged.get(p)]:
-                error.hint = (
-                    f"{error.hint or ''} Git's index changed meanwhile, and may hold the plan's "
-                    f"lines in {listed(restaged)}."
-                ).strip()
-            raise
+        return self._files.refuse(fault)
 
     def _require_branch(self, allowed: str | None) -> str:
         current = self._checkout.current_branch()

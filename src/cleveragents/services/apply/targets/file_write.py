@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from cleveragents.domain.change import Change, FileChange, path_text
 from cleveragents.domain.errors import Conflict, ConflictError, listed
-from cleveragents.domain.operation import Intent, Landed, Overtaken, Written
+from cleveragents.domain.fault import Fault
+from cleveragents.domain.operation import Intent, Landed, Overtaken, Refused, Written
 from cleveragents.domain.project import Destination
 from cleveragents.services.apply.journal import Journal
 from cleveragents.services.apply.order import Order
-from cleveragents.workspace import commits
+from cleveragents.workspace import change_search, commits
 from cleveragents.workspace.checkout import Checkout
 from cleveragents.workspace.merge import FileTree, conflict, merge_into
 from cleveragents.workspace.writer import Writer, in_order
@@ -109,7 +110,19 @@ class FileWrite:
                 left += [path for path, _ in error.conflicts]
                 back = [file for file in back if path_text(file.path) not in left]
 
-    def undo(self) -> tuple[str, ...]:
+    def refuse(self, fault: Fault) -> Refused:
+        """Undo the write, and say where the person's git commands may have taken it meanwhile."""
+        checkout, written = self._checkout, self.merged[: self._journal.intent.written]
+        left = self._undo()
+        if written:
+            places = ["git's index"] if change_search.is_staged(checkout, written) else []
+            since = self._order.plan.request.created_at
+            places += change_search.stashes_with(checkout, written, since=since)
+            if places:
+                fault = fault.followed_by(f"Some of what was written is now in {listed(places)}.")
+        return Refused(fault, left)
+
+    def _undo(self) -> tuple[str, ...]:
         """Take the write back, and return the paths that had to be left alone."""
         for _ in range(MOST_TRIES):
             change, left = self.plan_undo()

@@ -3,7 +3,7 @@
 from cleveragents.domain.change import Change, path_text
 from cleveragents.domain.errors import PlanError, listed
 from cleveragents.domain.fault import Fault
-from cleveragents.domain.operation import Outcome, Overtaken, Refused, Written
+from cleveragents.domain.operation import Outcome, Overtaken, Written
 from cleveragents.services.apply.journal import Journal
 from cleveragents.services.apply.order import Order
 from cleveragents.services.apply.targets.file_write import FileWrite
@@ -33,7 +33,7 @@ class FilesTarget:
 
     def settle(self, fault: Fault) -> Outcome:
         if not self._files.take_stock():
-            return Refused(fault, self._files.undo())
+            return self._files.refuse(fault)
         self._files.finish()
         return Written(self._journal.intent.result)
 
