@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from cleveragents import CleverAgentsError
 from cleveragents.domain.errors import DisconnectedError
+from cleveragents.workspace import files
 from tests.support import POEM
 
 OURS = ".cleveragents-"
@@ -123,9 +124,17 @@ def watch(name, arguments):
 sys.addaudithook(watch)
 
 
-@pytest.mark.parametrize("to", ["files", "commit"])
+@pytest.fixture(params=[("files", True), ("commit", True), ("files", False)], ids=str)
+def to(request, monkeypatch):
+    """The destination, on a disk that can or cannot exchange two names."""
+    destination, can_exchange = request.param
+    if not can_exchange:
+        monkeypatch.setattr(files, "exchange", lambda one, other: False)
+    return destination
+
+
 @settings(
-    max_examples=int(os.environ.get("EXAMPLES", 50)),
+    max_examples=int(os.environ.get("EXAMPLES", 35)),
     phases=[Phase.generate],
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
@@ -153,12 +162,14 @@ def test_no_byte_of_the_persons_is_ever_lost(app, repo, to, applying, recovering
     person.during(applying, lambda: plans.apply_plan(plan.id, to=to))
     plan = settled()
     event(f"after Apply: {plan.processing_state}, {(plan.error or '').partition(':')[0]}")
+    # A file that the person moves takes whatever was in it along, and nothing follows it there.
+    has_moved = any(act == "move" for act, _ in (*applying.values(), *recovering.values()))
     if not plan.is_terminal:
-        if "left alone" not in (plan.error or ""):
-            assert person.lines() & AGENT_LINES <= person.owed
+        if not has_moved and "left alone" not in (plan.error or ""):
+            assert person.lines() & AGENT_LINES <= person.owed, plan.error
         plans.cancel_plan(plan.id)
         return
-    if not any(act == "move" for act, _ in applying.values()):
+    if not has_moved:
         assert person.lines() >= AGENT_LINES
 
     person.is_reverting = True

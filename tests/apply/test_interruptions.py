@@ -52,7 +52,7 @@ def test_stopping_at_any_step_leaves_the_checkout_whole_or_untouched(
 
 def test_recovery_leaves_alone_what_was_edited_after_the_crash(app, cli, repo, propose):
     plan = propose(f"echo 1 > a; echo new > note.txt; {TOP}")
-    assert dies("SIGKILL", 9, "apply", plan)
+    assert dies("SIGKILL", 8, "apply", plan)
     assert (repo.read("note.txt"), repo.read("poem.txt")) == ("new\n", POEM)
     repo.sh(f"echo mine >> note.txt; {BOTTOM}")
     assert "left alone: note.txt, poem.txt" in cli("list").err

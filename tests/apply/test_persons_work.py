@@ -9,6 +9,7 @@ import pytest
 
 from cleveragents import CleverAgentsError, ConflictError, PlanError, StaleError
 from cleveragents.domain.errors import GitError
+from cleveragents.workspace import files
 from tests.apply.conftest import BOTTOM, SAVE, TOP
 from tests.apply.test_interruptions import dies
 from tests.support import FAILED, POEM, eventually
@@ -73,7 +74,7 @@ def test_a_formatters_save_does_not_keep_part_of_a_refused_change(app, repo, pro
 @pytest.mark.parametrize("since", [f"{NOTE}; {TOP}", "git commit -qm mine note.txt"])
 def test_recovery_undoes_nothing_that_the_person_did_after_the_kill(app, repo, propose, since):
     plan = propose(f"echo 1 > a; {NOTE}; {TOP}; echo 1 > z")
-    assert dies("SIGKILL", 10, "apply", plan)
+    assert dies("SIGKILL", 9, "apply", plan)
     assert (repo.read("note.txt"), repo.read("poem.txt")) == ("new\n", POEM)
     repo.sh(since)
     poem = repo.read("poem.txt")
@@ -159,6 +160,7 @@ def run(app, command, profile="full-auto"):
         (r"printf '\0' > data", "echo junk > data", ["data"]),
         ("sed -i '9s/9/nine/' poem.txt", "git stash -q; sed -i '9s/$/!/' poem.txt", ["poem.txt"]),
         ("sed -i 20d poem.txt", "git checkout -q .; sed -i '20s/$/!/' poem.txt", ["poem.txt"]),
+        ("sed -i '9s/$/ or me/' poem.txt", "git stash -q; sed -i 's/ /e /' poem.txt", ["poem.txt"]),
         ("rm poem.txt", f"git checkout -q .; {TOP}", ["poem.txt"]),
         ("echo 'old circumference(old)' >> note.txt", "sed -i s/circumference/edge/ note.txt", []),
         ("sed -i 20d poem.txt", "sed -i s/verse/line/ poem.txt", []),
@@ -243,7 +245,7 @@ def test_a_private_file_stays_private_under_another_name(app, repo, command):
     [
         ("grep -o a-sample-secret key | sed 's/.*/the token is \"&\", in a sentence/' > doc", True),
         ('. ./key; echo "curl x?key=$API_TOKEN&page=1" >> note.txt', True),
-        ("echo 'The password is hunter-2-two.' >> note.txt", True),
+        ("echo 'The password is hu!ter.2.' >> note.txt", True),
         ("tar czf backup.tgz key", True),
         ("sed 's/=.*/=/' key > key.example", False),
         ("echo 'Serve at http://localhost:3000 for development' > doc", False),
@@ -251,7 +253,7 @@ def test_a_private_file_stays_private_under_another_name(app, repo, command):
 )
 def test_a_secret_that_is_repeated_in_another_file_asks(app, repo, command, asks):
     repo.sh(f"echo key | tee .gitignore > .worktreeinclude; echo http://localhost:3000 > a; {SAVE}")
-    urls = "URL=http://localhost:3000\nDATABASE=postgres://me:hunter-2-two@db/app\n"
+    urls = "URL=http://localhost:3000\nDATABASE=postgres://me:hu!ter.2@db/app\n"
     repo.write("key", "API_TOKEN=a-sample-secret\nMODE=development\n" + urls)
     plan = run(app, command)
     assert (len(plan.files), plan.waiting_on) == (1, "select_tool" if asks else None)
@@ -296,8 +298,8 @@ def test_a_change_to_rules_that_are_behind_a_link_asks(app, repo):
 
 def test_a_file_that_was_aside_at_a_kill_outlives_git_clean(app, repo, propose):
     repo.sh(BOTTOM)
-    plan, mine = propose(f"{NOTE}; {TOP}"), repo.files()
-    assert dies("SIGKILL", 7, "apply", plan)
+    plan, mine = propose(f"{NOTE}; rm poem.txt"), repo.files()
+    assert dies("SIGKILL", 3, "apply", plan)
     assert "poem.txt" not in repo.files()
     repo.sh("git clean -qfd")
     assert app.plans.get_plan(plan).error.endswith("Nothing was applied.")
@@ -343,3 +345,32 @@ def test_a_save_while_a_hook_fails_is_not_committed_as_its_edit(app, repo, propo
     with pytest.raises(GitError, match=r"Nothing was applied\."):
         app.plans.apply_plan(propose(TOP), to="commit")
     assert repo.read("poem.txt") == POEM.replace("verse 38", "mine")
+
+
+def test_revert_keeps_a_save_that_a_hook_staged(app, repo, propose, hook):
+    hook("pre-commit", f"test -e ../ran && exit; : > ../ran; {BOTTOM}; git add poem.txt")
+    app.plans.revert_plan(app.plans.apply_plan(propose(TOP), to="commit").id)
+    assert repo.read("poem.txt") == POEM.replace("verse 38", "mine")
+
+
+def test_a_copy_with_only_short_values_stays_out_and_a_trivial_twin_lands(cli, repo):
+    repo.sh(f"echo 'local*' | tee .gitignore > .worktreeinclude; {SAVE}")
+    repo.sh("echo PIN=4829 > local.env; echo {} > local.json")
+    copying = ("run", "Go", "-p", "ci", "--command")
+    assert "left out: a.env" in cli(*copying, "cp local.env a.env; echo {} > a.json").out
+    near = cli(*copying, "(cat local.env; echo X=1) > b.env", "--json", code=FAILED).json
+    assert (near["left_out"], "a.json" in repo.files()) == (["b.env"], True)
+
+
+def test_a_save_in_the_instant_before_the_exchange_is_merged(app, repo, propose, monkeypatch):
+    exchange, plan = files.exchange, propose(TOP)
+
+    def save_first(*names):
+        monkeypatch.setattr(files, "exchange", exchange)
+        repo.sh(BOTTOM)
+        return exchange(*names)
+
+    monkeypatch.setattr(files, "exchange", save_first)
+    app.plans.apply_plan(plan)
+    assert {"agent", "mine"} <= set(repo.read("poem.txt").split())
+    assert sorted(repo.files()) == ["note.txt", "poem.txt"]

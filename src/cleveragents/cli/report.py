@@ -70,6 +70,8 @@ def at_gate(plan: Plan) -> Iterator[str]:
         yield from strategy(plan)
     elif not (plan.is_terminal or plan.state.landed or _is_only_a_fault(plan)):
         yield from change(plan)
+    elif plan.processing_state == "applied" and plan.decision and plan.decision.passes:
+        yield from _cautions(wording.left_out(plan))  # Nobody has been shown the change.
 
 
 def _is_only_a_fault(plan: Plan) -> bool:
@@ -120,7 +122,11 @@ def change(plan: Plan) -> Iterator[str]:
     title = f"{heading}: {counted(len(revision.files), 'file')}, +{added} -{removed}"
     yield from section(title if revision.files else "Change: none", _files(plan))
     yield from _checks(plan)
-    for caution in wording.cautions(plan):
+    yield from _cautions(wording.cautions(plan))
+
+
+def _cautions(cautions: list[str]) -> Iterator[str]:
+    for caution in cautions:
         yield from wrapped(one_line(caution), "warn", head=paint("! ", "warn"))
 
 

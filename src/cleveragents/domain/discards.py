@@ -83,6 +83,8 @@ def _discards(work: Uncommitted, gained: set[bytes], new_files: list[bytes]) -> 
         if all(shapes & _shapes(line) for line in set(added).difference(kept) if line.strip()):
             return False  # Something was renamed.
         found = _words(kept) | words_now
+        if removed and in_its_place and _length(typed & found) * 2 < _length(typed):
+            return True  # The line is there, without what the person added to it.
         return all(_length(own & each) * 2 < _length(own) for each in (found, *renamed))
 
     return any(map(is_gone, work.persons))

@@ -95,6 +95,11 @@ def part_applied(landed: Landed | None, file: FileSummary) -> str:
     return "" if file.path in landed.paths else "not applied"
 
 
+def left_out(plan: Plan) -> list[str]:
+    paths = plan.revision.left_out if plan.revision else ()
+    return [f"Ignored by git or private, so left out: {listed(paths)}"] if paths else []
+
+
 def cautions(plan: Plan) -> list[str]:
     """What a reviewer should know of the change before reading it."""
     found = []
@@ -103,8 +108,7 @@ def cautions(plan: Plan) -> list[str]:
         found += [reason[0].upper() + reason[1:] for reason in reasons]
         if revision.unplanned:
             found.append(f"Not named in the strategy: {listed(revision.unplanned)}")
-        if revision.left_out:
-            found.append(f"Ignored by git or private, so left out: {listed(revision.left_out)}")
+        found += left_out(plan)
     if plan.work.confined is False:
         found.append("It ran unconfined, with no sandbox")
     if (chosen := plan.state.chosen) and chosen.is_partial:

@@ -151,10 +151,14 @@ class Draft:
         edits = {path: (blob, staged[path][1]) for path, blob in cleaned.items()}
         edits = {path: sides for path, sides in edits.items() if sides[0] != sides[1]}
         self._merge(edits, "what your pre-commit hook staged")
-        return [
-            _ending_as(file, rewritten[file.path]) if file.path in edits else file
-            for file in written
-        ]
+        # An edit that brings new words may be the person's save, which Revert must not take out.
+        own = {p for p in edits if not _has_new_words(FileChange(p, on_disk[p], rewritten[p]))}
+        if doubtful := sorted(edits.keys() - own):
+            self._on_output(
+                f"The commit also has what the hook staged in {listed(map(path_text, doubtful))}. "
+                "Revert will leave that in your files.\n"
+            )
+        return [_ending_as(f, rewritten[f.path]) if f.path in own else f for f in written]
 
     def _start_from(self, tree: str | None) -> None:
         self._git(*PLAIN, "read-tree", *(("--reset", "-i", tree) if tree else ("--empty",)))
@@ -189,7 +193,7 @@ class Draft:
         if code != 0:
             raise GitError(
                 f"Your {name} hook refused the commit.\n{said}".strip(),
-                hint="Fix what it reports, or apply to the files and commit by hand.",
+                hint="Fix what it reports, or make the commit by hand.",
             )
 
 

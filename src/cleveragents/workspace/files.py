@@ -13,6 +13,8 @@ from cleveragents.domain.change import LINK_MODE, Change, Version
 from cleveragents.workspace import bulk
 from cleveragents.workspace.cores import spread
 
+AT_FDCWD, RENAME_EXCHANGE = -100, 2
+
 Versions = Mapping[bytes, Version | None]
 
 
@@ -122,6 +124,14 @@ def scan(
                 else:
                     files.append(path)
     return dict(zip(files, spread(bulk.signatures, files, root), strict=True)), folders[1:]
+
+
+def exchange(one: bytes, other: bytes) -> bool:
+    """Give each of two files the other's name, in one step. Not every system or disk can."""
+    import ctypes
+
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    return bool(rename and rename(AT_FDCWD, one, AT_FDCWD, other, RENAME_EXCHANGE) == 0)
 
 
 def sync(path: bytes) -> None:

@@ -9,11 +9,15 @@ from cleveragents.domain.change import Change, FileChange
 from cleveragents.workspace.checkout import Checkout
 
 SETTING_NAME = re.compile(rb"""^[ \t]*(export )?["']?[\w.-]+["']?[ \t]*[=:]""", re.MULTILINE)
-# A whole value, or a part of one such as the password in a URL.
-VALUE_PATTERNS = (re.compile(rb"""[^\s"']{8,}"""), re.compile(rb"[\w+-]{8,}"))
+VALUE_PATTERNS = (
+    re.compile(rb"""[^\s"']{8,}"""),
+    re.compile(rb"""["']([^"'\n]{8,})["']"""),
+    re.compile(rb"://[^\s:/]*:([^\s/]{8,})@"),  # The password in a URL.
+    re.compile(rb"[\w+-]{8,}"),
+)
 PLAIN_WORD_OR_NUMBER = re.compile(rb"[A-Z]?[a-z]{,15}|[^A-Za-z]+")
 ARCHIVE = re.compile(rb"\.(zip|tgz|gz|bz2|xz|zst|7z)$")
-MOST_VALUES = 1000
+MOST_VALUES, FEWEST_BYTES = 1000, 6
 
 
 class PrivateText(NamedTuple):
@@ -35,15 +39,22 @@ def private_text_in(
     sources = dict(islice(every, MOST_VALUES))
     gains = {file.path: {value for value in sources if _gains(file, value)} for file in change}
     committed = _committed(checkout, set[bytes]().union(*gains.values()))
+    notable = [path for path in smallest_first[:MOST_VALUES] if is_notable(private[path])]
     found = PrivateText(set(), set())
     for file in (file for file in change if file.after):
         secrets = gains[file.path] - committed
         originals = {sources[value] for value in secrets} | (moved & private.keys())
-        if any(_is_copy(file, private[path]) for path in originals):
+        holds_one_whole = (path for path in notable if _gains(file, private[path].strip()))
+        if any(_is_copy(file, private[path]) for path in originals.union(holds_one_whole)):
             found.copies.add(file.path)
         if secrets or file.path in found.copies or ARCHIVE.search(file.path):
             found.exposed.add(file.path)
     return found
+
+
+def is_notable(content: bytes) -> bool:
+    """Whether a file that is the same must have come from it, unlike one that holds just `{}`."""
+    return len(content.strip()) >= FEWEST_BYTES
 
 
 def _values(content: bytes) -> list[bytes]:

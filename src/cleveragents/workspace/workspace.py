@@ -22,7 +22,7 @@ from cleveragents.workspace.checkout import Checkout
 from cleveragents.workspace.git import ignored
 from cleveragents.workspace.listing import DEPENDENCY_NAMES, by_repository
 from cleveragents.workspace.merge import FileTree
-from cleveragents.workspace.private_files import PrivateText, private_text_in
+from cleveragents.workspace.private_files import PrivateText, is_notable, private_text_in
 from cleveragents.workspace.repository import create_repository
 from cleveragents.workspace.snapshot import Copier, Snapshot
 
@@ -199,12 +199,13 @@ class Workspace:
         if not (private and change):
             return PrivateText(set(), set())
         public = {entry[3] for path, entry in entries.items() if path not in private}
-        ids = {entries[path][3] for path in private} - public - {self._copier.object_id(b"")}
         texts = {
             path: self._copier.original(path, entries[path]).content
             for path in private
             if not (now := files.status(self.checkout.path + b"/" + path)) or now.st_size < MEGABYTE
         }
+        notable = (path for path in private if path not in texts or is_notable(texts[path]))
+        ids = {entries[path][3] for path in notable} - public
         moved = {path for path in private if sizes.get(path) == GONE and entries[path][3] in ids}
         copies, exposed = private_text_in(self.checkout, change, texts, moved)
         exact = {

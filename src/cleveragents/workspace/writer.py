@@ -7,6 +7,8 @@ work before anything is touched. Then each path is swapped in three steps:
 2. It is compared with what we expected. If it differs, someone has just saved, and it goes back.
 3. The draft is linked to the path, which fails if someone has made a file there meanwhile.
 
+Where the system can exchange two names, 1 and 3 are one step, so no reader finds the file missing.
+
 Paths are swapped in order, so what a stopped write has done is always the start of its list. A file
 that was set aside is deleted only once it is known to be the version that we replaced.
 """
@@ -97,11 +99,13 @@ class Writer:
             if name.endswith(DRAFT):
                 os.unlink(place)
         expected = {file.path: file.before for file in replaced}
-        for path in (file.path for file in self._change):
+        for path, after in ((file.path, file.after) for file in self._change):
             if not (old := temporary.get(self._name(path, OLD))):
                 continue
             if expected.get(path) and expected[path] == files.read(old):
                 os.unlink(old)
+            elif after and after == files.read(old) and os.path.lexists(self._root + path):
+                os.unlink(old)  # It is the draft, which was not exchanged.
             elif _stamp(old) == _stamp(self._root + path):
                 os.unlink(old)  # It was being put back.
             elif not self._move_if_free(old, path):
@@ -127,13 +131,35 @@ class Writer:
         if file.before:
             if not FileTree(self._root).is_reachable(file.path):
                 return False
+            old = self._beside(file.path, OLD)
+            if file.after and (is_done := self._exchange(file, old)) is not None:
+                return is_done
             try:
-                os.rename(self._root + file.path, old := self._beside(file.path, OLD))
+                os.rename(self._root + file.path, old)
             except (FileNotFoundError, NotADirectoryError):
                 return False
             if files.read(old) != file.before:
                 return False
         return not file.after or self._move_if_free(self._drafts[file.path], file.path)
+
+    def _exchange(self, file: FileChange, old: bytes) -> bool | None:
+        """Swap by exchanging names. None if this disk cannot."""
+        draft, target = self._drafts[file.path], self._root + file.path
+        try:
+            os.link(draft, old, follow_symlinks=False)
+        except OSError:
+            return None
+        if files.read(target) != file.before:
+            return False
+        if not files.exchange(old, target):
+            os.unlink(old)
+            return None
+        if files.read(old) != file.before:
+            files.exchange(old, target)
+            return False
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
+        return True
 
     def _move_if_free(self, source: bytes, path: bytes) -> bool:
         target = self._root + path

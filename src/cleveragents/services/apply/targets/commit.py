@@ -115,6 +115,6 @@ def _uncommitted(result: Landed) -> Landed:
 def _not_committed(fault: Fault, left: tuple[str, ...]) -> Fault:
     sentence = (
         f"The plan made no commit. Every file was written, and {listed(left)} changed again "
-        "afterwards, so they all stay as they are."
+        "or was committed afterwards, so they all stay as they are."
     )
-    return replace(fault.followed_by(sentence), hint="Look at `git diff`, and commit by hand.")
+    return replace(fault.followed_by(sentence), hint="Look at `git status`, and commit by hand.")
