@@ -17,7 +17,7 @@ from statistics import fmean
 import msgspec
 
 from cleveragents.domain.change import FileSummary
-from cleveragents.domain.confidence import WINDOW, Answer, Evidence, answer, estimate
+from cleveragents.domain.confidence import WINDOW, Answer, Outline, answer, estimate
 from cleveragents.domain.gate import Confidence, decide
 from cleveragents.domain.profile import Gate
 from cleveragents.domain.testfiles import is_test
@@ -38,8 +38,8 @@ class Row(msgspec.Struct, frozen=True):
     steps: int | None = None
 
     @property
-    def evidence(self) -> Evidence:
-        return Evidence(self.files, self.checks_passed, steps=self.steps)
+    def outline(self) -> Outline:
+        return Outline(self.files, self.checks_passed, steps=self.steps)
 
 
 Scored = Sequence[tuple[Row, Confidence]]
@@ -67,11 +67,11 @@ def replay(rows: Sequence[Row]) -> Iterator[tuple[Row, list[Answer], list[Answer
         here = (past for project, past in reversed(record) if project == row.project)
         elsewhere = (past for project, past in reversed(record) if project != row.project)
         yield row, list(islice(here, WINDOW))[::-1], list(islice(elsewhere, WINDOW))[::-1]
-        record.append((row.project, answer(row.resolved, row.evidence)))
+        record.append((row.project, answer(row.resolved, row.outline)))
 
 
 def predict(rows: Sequence[Row]) -> Scored:
-    return [(row, estimate(here, others, row.evidence)) for row, here, others in replay(rows)]
+    return [(row, estimate(here, others, row.outline)) for row, here, others in replay(rows)]
 
 
 def calibration_error(scored: Scored) -> float:

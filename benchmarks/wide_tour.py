@@ -101,7 +101,7 @@ def served_plan(scene: Scene) -> None:
     change = _at(scene, plan, "select_tool").revision.digest
     for endpoint in sorted(endpoints()):
         if endpoint.startswith("GET") and endpoint not in ENDLESS:
-            scene.http(endpoint, plan_id=plan, digest=change, position=0, name="base.css")
+            scene.http(endpoint, plan_id=plan, digest=change, position=0, number=1, name="base.css")
     scene.http(f"POST {PLAN}/pause", plan_id=plan)
     scene.http(f"POST {PLAN}/resume", {}, plan_id=plan)
     scene.http(f"POST {PLAN}/automation", {"automation_profile": "review"}, plan_id=plan)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from cleveragents.domain.change import FileSummary
-from cleveragents.domain.confidence import WINDOW, Answer, Evidence, answer, estimate
+from cleveragents.domain.confidence import WINDOW, Answer, Outline, answer, estimate
 
 BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "confidence.py"
 
@@ -20,28 +20,28 @@ def files(count=1, path="src/a.py", **counts):
     return tuple(FileSummary(f"{n}/{path}", "modified", **counts) for n in range(count))
 
 
-USUAL = Evidence(files(added=10), checks_passed=True, steps=20)
+USUAL = Outline(files(added=10), checks_passed=True, steps=20)
 YES, NO = answer(True, USUAL), answer(False, USUAL)
-at_any_gate = pytest.mark.parametrize("evidence", [None, USUAL], ids=["other", "apply"])
+at_any_gate = pytest.mark.parametrize("outline", [None, USUAL], ids=["other", "apply"])
 
 
-def chance(here, evidence=USUAL, elsewhere=()):
-    return estimate(here[-WINDOW:], elsewhere, evidence).value
+def chance(here, outline=USUAL, elsewhere=()):
+    return estimate(here[-WINDOW:], elsewhere, outline).value
 
 
 @at_any_gate
-def test_approvals_earn_trust(evidence):
-    assert chance([], evidence) == 0.5
-    assert chance([YES] * 2, evidence) < chance([YES] * 3, evidence)
-    assert 0.7 <= chance([YES] * 3, evidence) < 0.8
-    assert 0.95 <= chance([YES] * 60, evidence) < 1
+def test_approvals_earn_trust(outline):
+    assert chance([], outline) == 0.5
+    assert chance([YES] * 2, outline) < chance([YES] * 3, outline)
+    assert 0.7 <= chance([YES] * 3, outline) < 0.8
+    assert 0.95 <= chance([YES] * 60, outline) < 1
 
 
 @at_any_gate
 @pytest.mark.parametrize("approvals", [3, 10, 20, 50, 500])
 @pytest.mark.parametrize("elsewhere", [[], [YES] * WINDOW], ids=["alone", "trusted elsewhere"])
-def test_three_fresh_rejections_close_the_gate_after_any_run(evidence, approvals, elsewhere):
-    assert chance([YES] * approvals + [NO] * 3, evidence, elsewhere) < 0.7
+def test_three_fresh_rejections_close_the_gate_after_any_run(outline, approvals, elsewhere):
+    assert chance([YES] * approvals + [NO] * 3, outline, elsewhere) < 0.7
 
 
 def test_one_rejection_does_not_undo_a_long_record():
@@ -98,7 +98,7 @@ def test_a_worse_change_than_usual_lowers_confidence_and_says_why(worse, words):
 
 
 def test_a_change_is_judged_against_that_agents_usual():
-    large = Evidence(files(30, added=40), checks_passed=True, steps=150)
+    large = Outline(files(30, added=40), checks_passed=True, steps=150)
     assert chance([answer(True, large)] * 10, large) == pytest.approx(chance([YES] * 10))
     assert chance([YES] * 10, large) < 0.7
 
@@ -112,7 +112,7 @@ def test_an_answer_is_stored_as_a_few_numbers():
 
 counts = st.integers(0, 10**9)
 evidences = st.none() | st.builds(
-    Evidence,
+    Outline,
     st.builds(files, st.integers(0, 3), added=counts, removed=counts),
     st.none() | st.booleans(),
     counts,
@@ -123,8 +123,8 @@ records = st.lists(st.builds(answer, st.booleans(), evidences), max_size=12)
 
 
 @given(records, records, evidences)
-def test_the_terms_add_up_to_a_probability(here, elsewhere, evidence):
-    confidence = estimate(here, elsewhere, evidence)
+def test_the_terms_add_up_to_a_probability(here, elsewhere, outline):
+    confidence = estimate(here, elsewhere, outline)
     assert 0 <= confidence.value <= 1
     assert confidence.answers == len(here)
     total = 0.5 + sum(term.effect for term in confidence.terms)

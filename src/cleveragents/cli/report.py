@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cleveragents.cli.terminal import Cell, indented, paint, table, wrapped
+from cleveragents.domain.check_output import failure_lines
 from cleveragents.domain.errors import listed
 from cleveragents.domain.event import Event, EventKind
 from cleveragents.domain.formatting import counted
@@ -149,12 +150,19 @@ def _files(plan: Plan) -> list[str]:
 
 def _checks(plan: Plan) -> Iterator[str]:
     lines = [] if plan.checks else [paint("  None: this change is unchecked", "warn")]
-    for check in plan.checks:
+    for number, check in enumerate(plan.checks, start=1):
         verdict = {True: ("passed", "good"), False: ("failed", "bad"), None: ("not run", "dim")}
-        lines.append(f"  {paint(*verdict[check.passed])}  {one_line(check.command)}")
+        note = paint(f"  ({before})", "warn") if (before := wording.before(check)) else ""
+        lines.append(f"  {paint(*verdict[check.passed])}  {one_line(check.command)}{note}")
         if check.passed is False:
-            last = plain_output(check.output).rstrip().splitlines()[-CHECK_LINES:]
-            lines += [f"    {paint(line, 'dim')}" for line in last]
+            shown = failure_lines(plain_output(check.output), CHECK_LINES)
+            lines += [f"    {paint(line, 'dim')}" for line in shown]
+            if check.output_id or "…" in shown:
+                lines.append(
+                    f"    All of it: {paint(f'cleveragents log {plan.id} --check {number}', 'name')}"
+                )
+    if evidence := wording.evidence(plan):
+        lines += wrapped(one_line(f"{'. '.join(evidence)}."), head="  ")
     yield from section("Checks", lines)
 
 

@@ -19,7 +19,7 @@ PROJECT_CONFIG = Path(".cleveragents/config.yaml")
 PROJECT_ACTIONS = Path(".cleveragents/actions")
 
 # The project's list adds to the user's. For every other key, the project's value replaces theirs.
-ADDITIVE = ("protected_paths", "forbidden_paths", "env", "mounts")
+ADDITIVE = ("protected_paths", "forbidden_paths", "env", "mounts", "build_folders")
 
 
 class ConfigFile(NamedTuple):

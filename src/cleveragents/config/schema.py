@@ -52,6 +52,7 @@ class Config(Section, frozen=True):
     forbidden_paths: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
     mounts: tuple[str, ...] = ()
+    build_folders: tuple[str, ...] = ()
     limits: Limits = field(default_factory=Limits)
     agents: dict[str, AgentSpec] = {}
     server_url: Annotated[str, Meta(pattern=SITE_URL)] | None = None

@@ -157,6 +157,7 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     max_steps: Count = 200
     repair_rounds: Annotated[int, Meta(ge=0, le=100)] = 2
     max_change_mb: Annotated[int, Meta(ge=1, le=900)] = 100
+    evidence_seconds: Annotated[float, Meta(ge=0, le=10**9)] = 300.0
 
     def reached(self, spend: Spend) -> LimitError | None:
         """The error for the first limit on money, tokens or steps that `spend` has used up."""

@@ -37,7 +37,7 @@ BINARY_FILE_LINES = 50
 SMALLEST_EFFECT = 0.005
 
 
-class Evidence(Struct, frozen=True):
+class Outline(Struct, frozen=True):
     """What is known about a change at the Apply gate. `checks_passed` is None with no checks."""
 
     files: tuple[FileSummary, ...]
@@ -118,15 +118,15 @@ class _Tally(Struct, frozen=True):
 _DOUBT = _Tally(DOUBT_ANSWERS / 2, DOUBT_ANSWERS / 2)
 
 
-def answer(approved: bool, evidence: Evidence | None) -> Answer:
+def answer(approved: bool, outline: Outline | None) -> Answer:
     """What to keep of a person's answer."""
-    return Answer(approved, _facts(evidence) if evidence else None)
+    return Answer(approved, _facts(outline) if outline else None)
 
 
 def estimate(
     here: Sequence[Answer],
     elsewhere: Sequence[Answer],
-    evidence: Evidence | None,
+    outline: Outline | None,
     weights: Weights = WEIGHTS,
 ) -> Confidence:
     """The chance of approval, with terms whose effects lead to it from an even chance.
@@ -140,7 +140,7 @@ def estimate(
     prior = _DOUBT + _tally(elsewhere, borrowed)
     rate = (prior + own).rate
     chances = [(_DOUBT + own).rate, rate, rate * (1 - _slump(here, counts, prior) * SLUMP_LOSS)]
-    if evidence:
+    if outline:
         chances = [_shifted(0.5, weights.record * log(p / (1 - p))) for p in chances]
     alone, usual, value = chances
 
@@ -149,8 +149,8 @@ def estimate(
         terms.append(Term(_record_reason(elsewhere, "in other projects"), usual - alone))
     if usual - value >= SMALLEST_EFFECT:
         terms.append(Term(_slump_reason(here), value - usual))
-    if evidence:
-        facts = _facts(evidence)
+    if outline:
+        facts = _facts(outline)
         departures = _departures(facts, [*here, *elsewhere], counts + borrowed)
         for weight, departure, reason in zip(weights[1:], departures, _reasons(facts), strict=True):
             before, value = value, _shifted(value, weight * departure)
@@ -200,21 +200,21 @@ def _slump(here: Sequence[Answer], counts: Sequence[float], prior: _Tally) -> fl
     return chance
 
 
-def _facts(evidence: Evidence) -> Facts:
+def _facts(outline: Outline) -> Facts:
     source: list[FileSummary] = []
     tests: list[FileSummary] = []
-    for file in evidence.files:
+    for file in outline.files:
         (tests if is_test(file.path) else source).append(file)
     return Facts(
-        files=len(evidence.files),
+        files=len(outline.files),
         added=sum(file.added for file in source),
         removed=sum(file.removed for file in source),
         test_lines=sum(file.added + file.removed for file in tests),
-        binary_files=sum(file.binary for file in evidence.files),
-        checks_passed=evidence.checks_passed,
-        steps=evidence.steps,
-        repair_rounds=evidence.repair_rounds,
-        unplanned_paths=evidence.unplanned_paths,
+        binary_files=sum(file.binary for file in outline.files),
+        checks_passed=outline.checks_passed,
+        steps=outline.steps,
+        repair_rounds=outline.repair_rounds,
+        unplanned_paths=outline.unplanned_paths,
     )
 
 

@@ -13,7 +13,7 @@ from cleveragents.domain.profile import (
     ProfileSource,
 )
 from cleveragents.domain.project import Policy, Project
-from cleveragents.domain.revision import Check, Revision
+from cleveragents.domain.revision import Check, Evidence, Revision
 from cleveragents.domain.state import (
     Ended,
     Errored,
@@ -76,6 +76,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
 
     `edited_command` is a command agent's command line, once a person has edited it. `answered_step`
     holds the answer to a step until the agent takes it. `confined` is None until something has run.
+    No result of `setup` or of a check from before `retried_at` is used again.
     """
 
     strategy: Strategy | None = None
@@ -90,6 +91,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
     used_network: bool = False
     spend: Spend = field(default_factory=Spend)
     seconds_before_retry: float = 0.0
+    retried_at: float = 0.0
 
 
 class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -206,6 +208,11 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if revision and revision.status == "finished" and revision.runs:
             return revision.runs[-1].checks
         return self.request.checks
+
+    @property
+    def evidence(self) -> Evidence:
+        is_current = self.revision and self.revision.status == "finished"
+        return self.revision.evidence if self.revision and is_current else Evidence()
 
     @property
     def spend(self) -> Spend:

@@ -46,6 +46,7 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     forbidden_paths: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
     mounts: tuple[str, ...] = ()
+    build_folders: tuple[str, ...] = ()
     network: bool = False
     sandbox: Literal["auto", "off"] = "auto"
     ceiling: AutomationProfile | None = None

@@ -6,11 +6,15 @@ from msgspec import Struct
 
 from cleveragents.domain.change import FileSummary
 
+# The change as the agent left it, what Apply would land, and the three trees of the evidence.
+Purpose = Literal["execute", "apply", "before", "tests_alone", "old_tests"]
+
 
 class Check(Struct, frozen=True):
     """A command that a change must pass. `passed` is None until it has run.
 
     A configured check runs at the top of the project, and a typed one in the person's `folder`.
+    `output` is the part that matters. If there was more, `output_id` finds the whole of it.
     """
 
     command: str
@@ -18,18 +22,27 @@ class Check(Struct, frozen=True):
     passed: bool | None = None
     output: str = ""
     seconds: float = 0.0
+    passed_before: bool | None = None
+    output_id: str | None = None
 
 
 class CheckRun(Struct, frozen=True):
-    """The results of all the checks on one tree: after Execute, or on what Apply would land."""
+    """The results of all the checks on one `tree`, whose id covers the environment too."""
 
-    purpose: Literal["execute", "apply"]
+    purpose: Purpose
     tree: str | None
     checks: tuple[Check, ...]
 
     @property
     def failed(self) -> list[Check]:
         return [check for check in self.checks if check.passed is False]
+
+
+class Evidence(Struct, frozen=True):
+    """None is unknown."""
+
+    new_tests_fail_without_change: bool | None = None
+    old_tests_pass: bool | None = None
 
 
 class Revision(Struct, frozen=True, omit_defaults=True):
@@ -44,7 +57,8 @@ class Revision(Struct, frozen=True, omit_defaults=True):
 
     `left_out` are ignored files that the agent wrote, and `unplanned` the paths that its strategy
     did not name. `discards` are the paths in which it throws away the person's uncommitted work.
-    If it so much as `overwrites_uncommitted` lines, it may hold their only copy.
+    If it so much as `overwrites_uncommitted` lines, it may hold their only copy. The
+    `evidence` comes from the `comparisons`, which are runs of the checks on other trees.
     """
 
     author: str
@@ -59,6 +73,8 @@ class Revision(Struct, frozen=True, omit_defaults=True):
     discards: tuple[str, ...] = ()
     overwrites_uncommitted: bool = False
     runs: tuple[CheckRun, ...] = ()
+    comparisons: tuple[CheckRun, ...] = ()
+    evidence: Evidence = Evidence()
 
     @property
     def is_work(self) -> bool:

@@ -10,7 +10,7 @@ from cleveragents.domain.permissions import OPTIONS, Command
 from cleveragents.domain.plan import Plan
 from cleveragents.domain.profile import AutomationLevel, Gate, ProfileSource
 from cleveragents.domain.project import Destination, Project
-from cleveragents.domain.revision import Check
+from cleveragents.domain.revision import Check, Evidence
 from cleveragents.domain.state import Phase, ProcessingState
 
 
@@ -71,6 +71,7 @@ class PlanView(Struct, frozen=True, kw_only=True):
     left_out: tuple[str, ...]
     discards: tuple[str, ...]
     checks: tuple[Check, ...]
+    evidence: Evidence
     confined: bool | None
     spend: Spend
     limits: Limits
@@ -119,6 +120,7 @@ def view(plan: Plan, allowed: set[Command], hint: str | None) -> PlanView:
         left_out=revision.left_out if revision else (),
         discards=revision.discards if revision else (),
         checks=plan.checks,
+        evidence=plan.evidence,
         confined=plan.work.confined,
         spend=plan.spend,
         limits=plan.controls.limits,

@@ -9,6 +9,7 @@ from cleveragents.domain.operation import Landed, Revert
 from cleveragents.domain.plan import Plan
 from cleveragents.domain.profile import Gate
 from cleveragents.domain.project import Destination
+from cleveragents.domain.revision import Check
 from cleveragents.domain.state import Applied, Errored, Phase, Waiting
 
 Tone = Literal["good", "bad", "warn", "dim", "busy"]
@@ -98,6 +99,33 @@ def part_applied(landed: Landed | None, file: FileSummary) -> str:
 def left_out(plan: Plan) -> list[str]:
     paths = plan.revision.left_out if plan.revision else ()
     return [f"Ignored by git or private, so left out: {listed(paths)}"] if paths else []
+
+
+def evidence(plan: Plan) -> list[str]:
+    """What the checks on other trees showed, in a sentence or two."""
+    revision = plan.revision
+    if not (revision and revision.status == "finished" and revision.runs) or plan.failed_checks:
+        return []
+    checks, new_tests_fail = revision.runs[0].checks, plan.evidence.new_tests_fail_without_change
+    found = []
+    if fixed := [f"`{check.command}`" for check in checks if check.passed_before is False]:
+        found.append(f"It fixes {listed(fixed)}, which failed before")
+    if new_tests_fail is not None:
+        found.append(
+            f"Its new tests {'fail without it' if new_tests_fail else 'pass without it too'}"
+        )
+    if not found and all(check.passed_before for check in checks):
+        found.append("The checks pass with or without it")
+    return found
+
+
+def before(check: Check) -> str:
+    """How a failed check did without the change, if that is known."""
+    if check.passed is not False or check.passed_before is None:
+        return ""
+    return (
+        "it passes without the change" if check.passed_before else "it fails without the change too"
+    )
 
 
 def cautions(plan: Plan) -> list[str]:

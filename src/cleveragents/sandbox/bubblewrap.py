@@ -1,6 +1,5 @@
 """Confinement by bubblewrap: the host is read-only, and its private parts are not there at all."""
 
-import hashlib
 import os
 import pwd
 import shutil
@@ -118,15 +117,15 @@ def _workspace(support: Support, layout: Layout, writable: bool) -> Iterator[str
     yield from ("--bind" if writable else "--ro-bind", str(layout.tree), str(layout.checkout))
     for real, seen in layout.borrowed:
         yield from ("--ro-bind", str(real), str(seen))
-    for name in layout.dependencies:
+    for name, sources in layout.sources.items():
         real, mount_point = layout.checkout / name, layout.tree / name
         # An agent may have put a link where the folder goes; bubblewrap would follow it.
-        if real.is_dir() and mount_point.resolve() == mount_point and mount_point.parent.is_dir():
+        is_safe = mount_point.resolve() == mount_point and mount_point.parent.is_dir()
+        if is_safe and all(source.is_dir() for source in sources):
             mount_point.mkdir(exist_ok=True)
-            if layout.layers and support.overlays and keeps_layers(support, layout.tree.parent):
-                key = hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
-                layers = [layer / key for layer in layout.layers]
-                yield from overlays.layered(real, layers, writable=writable)
+            if layout.layer and keeps_layers(support, layout.tree.parent):
+                written = layout.written_to(name)
+                yield from overlays.layered(sources, written, real, writable=writable)
             elif support.overlays and writable:
                 yield from overlays.forgetful(real)
             else:
@@ -136,9 +135,11 @@ def _workspace(support: Support, layout: Layout, writable: bool) -> Iterator[str
 @cache
 def keeps_layers(support: Support, folder: Path) -> bool:
     """Whether the disk under that folder can hold an overlay's writes, as a container's cannot."""
+    if not support.overlays:
+        return False
     trial = folder / "layer-trial"
     (lower := trial / "lower").mkdir(parents=True, exist_ok=True)
-    mount = overlays.layered(lower, [trial], writable=True)
+    mount = overlays.layered([lower], trial / "written", lower, writable=True)
     tried = subprocess.run([support.program, *ISOLATION, *mount, "true"], capture_output=True)
     return tried.returncode == 0
 

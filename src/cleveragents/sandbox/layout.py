@@ -1,16 +1,19 @@
 """What a sandbox is built from."""
 
+import hashlib
+import os
 from pathlib import Path
 
 from msgspec import Struct
 
 
 class Layout(Struct, frozen=True, kw_only=True):
-    """A workspace, and the checkout that it stands in for.
+    """A workspace, and the checkout that it stands in for. Names are relative to both.
 
-    `dependencies` and `folder` are relative to both. `borrowed` pairs each object folder of the
-    project with the path at which the workspace's repository looks for it. The `layers` hold
-    what was written to dependency folders, oldest first, and the last takes new writes.
+    `dependencies` are the folders of packages. `sources` has each folder that is not in the tree,
+    with the real folders that it is made of, lowest first. What is written to one goes under
+    `layer`. `borrowed` pairs each object folder of the project with the path at which the
+    workspace's repository looks for it.
     """
 
     tree: Path
@@ -18,10 +21,16 @@ class Layout(Struct, frozen=True, kw_only=True):
     scratch: Path
     folder: str = "."
     dependencies: tuple[str, ...] = ()
-    layers: tuple[Path, ...] = ()
+    sources: dict[str, tuple[Path, ...]] = {}
+    layer: Path | None = None
     borrowed: tuple[tuple[Path, Path], ...] = ()
     hidden: tuple[Path, ...] = ()
     mounts: tuple[Path, ...] = ()
+
+    def written_to(self, name: str) -> Path:
+        """Where the writes to one of the `sources` are kept."""
+        assert self.layer
+        return self.layer / hashlib.sha256(os.fsencode(name)).hexdigest()[:16] / "written"
 
 
 class Access(Struct, frozen=True, kw_only=True):

@@ -13,6 +13,13 @@ from typing import NamedTuple
 
 HEAD_CHARS, TAIL_CHARS = 16_000, 48_000
 POLL_SECONDS = 0.05
+BASH = ("bash", "-c")
+# For the project's own commands, in which any line or any part of a pipeline may be what fails.
+STRICT_BASH = ("bash", "-eo", "pipefail", "-c")
+BROKEN_PIPE = (
+    "exited with 141, which is SIGPIPE: a reader such as `head` or `grep -q` left a pipeline early. "
+    "Use one that reads to the end, such as `grep WORD >/dev/null`"
+)
 SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|DATABASE_URL", re.IGNORECASE)
 
 # A process that leaves its group still carries our mark in its environment, which Linux shows.
@@ -46,10 +53,16 @@ class Outcome(NamedTuple):
     timed_out: bool = False
 
     @property
+    def needs_explaining(self) -> bool:
+        """Whether it ended in a way that its output is unlikely to show."""
+        return self.timed_out or self.exit_code == 128 + signal.SIGPIPE
+
+    @property
     def ending(self) -> str:
         if self.exit_code is None:
             return "ran out of time" if self.timed_out else "was stopped"
-        return f"exited with {self.exit_code}"
+        is_broken_pipe = self.exit_code == 128 + signal.SIGPIPE
+        return BROKEN_PIPE if is_broken_pipe else f"exited with {self.exit_code}"
 
 
 def secrets_in(environment: Mapping[str, str]) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Where agents and checks run: the workspace, with a clean environment."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -63,6 +63,12 @@ class Sandbox:
         """The workspace's path as commands see it."""
         return self.layout.checkout if self.confined else self.layout.tree
 
+    @property
+    def keeps_layers(self) -> bool:
+        """Whether a folder can be mounted under an overlay whose writes outlast the command."""
+        support = bubblewrap.probe(os.environ.get("PATH", os.defpath)) if self.confined else None
+        return bool(support and bubblewrap.keeps_layers(support, self.layout.tree.parent))
+
     def starting_in(self, folder: str) -> "Sandbox":
         """This sandbox, with commands starting in another folder of the workspace."""
         layout = replace(self.layout, folder=folder)
@@ -74,21 +80,22 @@ class Sandbox:
         *,
         timeout_seconds: float,
         access: Access | None = None,
+        shell: Sequence[str] = process.BASH,
         on_output: Callable[[str], None] = lambda text: None,
         should_stop: Callable[[], bool] = lambda: False,
     ) -> Outcome:
         """Run a shell command to its end."""
         return process.run(
-            self.launch(command, access or Access()),
+            self.launch(command, access or Access(), shell),
             timeout_seconds=timeout_seconds,
             on_output=on_output,
             should_stop=should_stop,
         )
 
-    def launch(self, command: str, access: Access) -> Launch:
+    def launch(self, command: str, access: Access, shell: Sequence[str] = process.BASH) -> Launch:
         """How to start a shell command, for a caller that talks to it through `process.started`."""
         env = self._environment | inherited(PROXIES if access.network else ()) | access.env
-        argv, cwd = ["/bin/sh", "-c", command], self.layout.tree / self.layout.folder
+        argv, cwd = [*shell, command], self.layout.tree / self.layout.folder
         cwd.mkdir(parents=True, exist_ok=True)
         if self.confined:
             support = bubblewrap.probe(os.environ.get("PATH", os.defpath))
@@ -123,8 +130,11 @@ class Sandbox:
             name for name in self.layout.dependencies if here.is_relative_to(Path(name).parent)
         ]
         return [
-            str(self.root / programs)
+            str(self.root / name / programs)
             for name in sorted(nearby, key=lambda name: -name.count("/"))
-            for programs in (Path(name, "bin"), Path(name, ".bin"))
-            if (self.layout.checkout / programs).is_dir()
+            for programs in ("bin", ".bin")
+            if any(
+                (source / programs).is_dir()
+                for source in self.layout.sources.get(name, [self.layout.tree / name])
+            )
         ]

@@ -18,7 +18,7 @@ LARGEST_SCRIPT_BYTES = 100_000
 
 def link_dependencies(layout: Layout) -> None:
     """Make each dependency folder of the checkout appear in the workspace."""
-    for name in layout.dependencies:
+    for name in layout.sources:
         real, link = layout.checkout / name, layout.tree / name
         if os.path.lexists(link) or not link.parent.is_dir():
             continue

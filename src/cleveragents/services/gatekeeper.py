@@ -2,7 +2,7 @@
 
 import hashlib
 
-from cleveragents.domain.confidence import Evidence, answer, estimate
+from cleveragents.domain.confidence import Outline, answer, estimate
 from cleveragents.domain.gate import Confidence, Decision, Step, Term, decide
 from cleveragents.domain.moves import gates
 from cleveragents.domain.plan import Plan
@@ -69,7 +69,7 @@ class Gatekeeper:
         """Add a person's answer to the record. `plan` is as it was when they answered."""
         step = plan.state.question.step if plan.state.question else None
         for record in _records(plan, gate, step).values():
-            self._answers.add(record, plan.id, answer(approved, _evidence(plan, gate)))
+            self._answers.add(record, plan.id, answer(approved, _outline(plan, gate)))
 
     def withdraw_approval(self, plan: Plan) -> None:
         """An Apply that was reverted earns nothing."""
@@ -94,9 +94,9 @@ class Gatekeeper:
 
     def _confidence(self, plan: Plan, gate: Gate, step: Step | None) -> Confidence | None:
         """With several records, as a command with several programs has, the weakest counts."""
-        evidence = _evidence(plan, gate)
+        outline = _outline(plan, gate)
         estimates = {
-            program: estimate(self._answers.here(record), self._answers.elsewhere(record), evidence)
+            program: estimate(self._answers.here(record), self._answers.elsewhere(record), outline)
             for program, record in _records(plan, gate, step).items()
         }
         if not estimates:
@@ -131,10 +131,10 @@ def _records(plan: Plan, gate: Gate, step: Step | None) -> dict[str, Record]:
     return {program: record(program) for program in record_keys(step.text) or ()}
 
 
-def _evidence(plan: Plan, gate: Gate) -> Evidence | None:
+def _outline(plan: Plan, gate: Gate) -> Outline | None:
     if gate is not Gate.SELECT_TOOL or plan.revision is None:
         return None
-    return Evidence(
+    return Outline(
         files=plan.revision.files,
         checks_passed=not plan.failed_checks if plan.checks else None,
         repair_rounds=plan.work.repair_rounds,

@@ -24,7 +24,7 @@ class Collected(NamedTuple):
 class Housekeeping:
     def __init__(self, installation: Installation, ledger: Ledger) -> None:
         self._store, self._ledger = installation.store, ledger
-        self._projects, self._pool = ProjectService(installation), Workbench(installation).pool
+        self._projects, self._workbench = ProjectService(installation), Workbench(installation)
 
     def collect(self, keep_days: float, *, unapplied: bool = False) -> Collected:
         """Delete idle workspaces, unused clones, and the changes of plans that landed long ago.
@@ -35,7 +35,8 @@ class Housekeeping:
         before = time.time() - keep_days * DAY_SECONDS
         standings = [Standing.FINISHED, *([Standing.SHELVED] if unapplied else [])]
         old = [plan_id for each in standings for plan_id in self._store.plans.oldest(each, before)]
-        workspaces = self._pool.trim(keep=0)  # Before the clones, whose objects they borrow.
+        # Before the clones, whose objects they borrow.
+        workspaces = self._workbench.trim(everything=True)
         clones = self._projects.remove_unused_clones()
         collected = Collected(workspaces, clones, sum(map(self._forget, old)))
         self._store.database.compact()
@@ -46,13 +47,13 @@ class Housekeeping:
         before = time.time() - KEEP_DAYS_UNASKED * DAY_SECONDS
         for plan_id in self._store.plans.oldest(Standing.FINISHED, before, MOST_AT_A_TIME):
             self._forget(plan_id)
-        self._pool.trim()
+        self._workbench.trim()
 
     def _forget(self, plan_id: str) -> bool:
         with self._ledger.open(plan_id) as transition:
             if idle := transition.plan.is_terminal and not transition.plan.state.question:
                 self._store.changes.delete_all(plan_id)
                 self._store.shown.delete(plan_id)
-                self._store.attachments.delete(plan_id, "memory", "output")
+                self._store.attachments.delete_all(plan_id)
                 transition.make(control.collect)
         return idle

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from cleveragents.domain.errors import PlanError, UnknownPlanError, UsageError, listed
 from cleveragents.domain.event import Event
+from cleveragents.domain.formatting import counted
 from cleveragents.domain.moves.move import Move
 from cleveragents.domain.plan import Plan
 from cleveragents.store.store import Store
@@ -73,6 +74,19 @@ class Ledger:
     def output(self, plan_id: str) -> Output:
         stored = self._store.attachments.get(self._full_id(plan_id), "output")
         return msgspec.json.decode(stored, type=Output) if stored else Output()
+
+    def check_output(self, plan_id: str, number: int) -> str:
+        """All that one of the plan's checks printed in its latest run. They count from 1."""
+        import zlib
+
+        plan = self.get(plan_id)
+        if not 1 <= number <= len(plan.checks):
+            raise UsageError(
+                f"Plan {plan.id} has {counted(len(plan.checks), 'check')}, counted from 1."
+            )
+        check = plan.checks[number - 1]
+        stored = self._store.attachments.get(plan.id, f"check {check.output_id}")
+        return zlib.decompress(stored).decode() if stored else check.output
 
     def create(self, plan: Plan, event: Event) -> Plan:
         transition = Transition(None, plan)

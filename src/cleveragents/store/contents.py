@@ -7,7 +7,6 @@ from cleveragents.store.database import Row, Table
 
 # What the agent made, what an Apply or Revert is about to write, and what Apply really wrote.
 Role = Literal["proposed", "journal", "landed"]
-Attachment = Literal["memory", "output"]
 
 # When a revision is followed by another, its files take this role, with its number from 1.
 EARLIER = "revision {}"
@@ -60,19 +59,24 @@ class ChangeTable(Table):
 
 
 class AttachmentTable(Table):
-    def put(self, plan_id: str, name: Attachment, content: bytes) -> None:
+    """An attachment is named `memory`, `output`, or `check` and a check's `output_id`."""
+
+    def delete_all(self, plan_id: str) -> None:
+        self._database.rows("DELETE FROM attachments WHERE plan_id = ?", [plan_id])
+
+    def put(self, plan_id: str, name: str, content: bytes) -> None:
         self._database.rows(
             "INSERT INTO attachments VALUES (?, ?, ?) "
             "ON CONFLICT (plan_id, name) DO UPDATE SET content = excluded.content",
             [plan_id, name, content],
         )
 
-    def get(self, plan_id: str, name: Attachment) -> bytes | None:
+    def get(self, plan_id: str, name: str) -> bytes | None:
         sql = "SELECT content FROM attachments WHERE plan_id = ? AND name = ?"
         content: bytes | None = self._value(sql, plan_id, name)
         return content
 
-    def delete(self, plan_id: str, *names: Attachment) -> None:
+    def delete(self, plan_id: str, *names: str) -> None:
         sql = "DELETE FROM attachments WHERE plan_id = ? AND name = ?"
         self._database.many(sql, [(plan_id, name) for name in names])
 

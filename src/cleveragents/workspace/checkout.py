@@ -4,8 +4,8 @@ import fcntl
 import os
 import re
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -35,6 +35,7 @@ class Checkout:
             )
         self.root = root
         self.git = Git(root)
+        self._is_writing = False
 
     @property
     def path(self) -> bytes:
@@ -150,12 +151,18 @@ class Checkout:
         """Held for a whole Apply or Revert, checks included."""
         return files.locked(self.git_dir)
 
-    def writing(self) -> AbstractContextManager[object]:
-        return files.locked(self.root)
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with files.locked(self.root):
+            self._is_writing = True
+            try:
+                yield
+            finally:
+                self._is_writing = False
 
     def reading(self) -> AbstractContextManager[object]:
-        """Held for a snapshot, so that it never sees half of an Apply."""
-        return files.locked(self.root, fcntl.LOCK_SH)
+        """Held for a snapshot, so that it never sees half of anyone else's Apply."""
+        return nullcontext() if self._is_writing else files.locked(self.root, fcntl.LOCK_SH)
 
     @cached_property
     def _facts(self) -> list[str]:

@@ -3,7 +3,7 @@
 import hashlib
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cleveragents.domain.project import Project
@@ -56,8 +56,9 @@ class Clone(Checkout):
             copy("checkout", "--quiet", "-B", self.branch, commit, "--")
             yield Path(folder)
 
-    def writing(self) -> AbstractContextManager[object]:
-        return nullcontext()  # Apply writes to the remote, never to these files.
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        yield  # Apply writes to the remote, never to these files.
 
     def fetch(self) -> str:
         """The branch's tip on the remote, whose history is now here."""

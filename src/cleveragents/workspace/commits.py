@@ -40,11 +40,11 @@ class Draft:
         if (checkout.git_dir / "index").exists():
             shutil.copy2(checkout.git_dir / "index", scratch / "index")
         self._start_from(self.parent)
-        self._parent_tree = self._tree()
+        self._parent_tree = self.tree()
 
     @property
     def is_empty(self) -> bool:
-        return self._tree() == self._parent_tree
+        return self.tree() == self._parent_tree
 
     def left_alone_of(self, commit: str) -> list[bytes]:
         """The paths that an earlier commit changed, and this one does not."""
@@ -67,15 +67,22 @@ class Draft:
         if clashes := blobs.merged(self._checkout.git, self._change())[1]:
             raise conflict(clashes, "what you have staged", "Commit or unstage that first.")
 
-    def unlike_checkout(self) -> files.Versions:
-        """What to lay over a copy of the checkout to get this commit's files."""
+    def unlike_checkout(self) -> tuple[files.Versions, files.Versions]:
+        """What to lay over a copy of the checkout to get this commit's files, and its parent's."""
         git = self._checkout.git
         differing = ("diff-index", "-z", "--name-only", "--no-renames", "--ignore-submodules")
-        paths = git.records(*differing, self._tree())
+        paths = git.records(*differing, self.tree())
         paths += git.records("ls-files", "-z", "--others", "--exclude-standard")
         hidden = {path for marked in _marked(git).values() for path in marked}
         paths += [path for path in hidden if files.status(self._checkout.path + b"/" + path)]
-        return self._checked_out(path for path in paths if not path.endswith(b"/"))
+        versions = self._checked_out(path for path in paths if not path.endswith(b"/"))
+        change = self._change()
+        old = {path: before for path, (before, _) in change.items() if before}
+        return versions, {
+            **versions,
+            **dict.fromkeys(change),
+            **blobs.checked_out(self._checkout, old),
+        }
 
     def run_hooks(self, written: Change) -> Change:
         """Run the hooks on the files that were `written`, and return those as the hooks left them.
@@ -83,7 +90,7 @@ class Draft:
         A pre-commit hook that rewrites them and fails, as formatters do, gets one more try. An
         edit that brings new words may be the person's save, so it is never taken for the hook's.
         """
-        ours, as_written = self._tree(), written
+        ours, as_written = self.tree(), written
         try:
             written = self._pre_commit(written)
         except GitError as refusal:
@@ -110,16 +117,19 @@ class Draft:
     def commit(self) -> str:
         signed = self._git.line("config", "--bool", "commit.gpgSign", ok=(0, 1)) == "true"
         options = [*(["-p", self.parent] if self.parent else []), *(["-S"] if signed else [])]
-        return self._git.line("commit-tree", *options, "-F", self._message, self._tree())
+        return self._git.line("commit-tree", *options, "-F", self._message, self.tree())
 
-    def _require_in_place(self, written: Change) -> None:
-        """A stash, a reset or a commit that the person makes meanwhile is no hook's edit."""
+    def require_same_head(self) -> None:
         if self._checkout.head() != self.parent:
             raise GitError(
                 "Another commit was made or checked out while the hooks ran.",
                 hint="It may hold a part of the change. Look at it, and try again.",
             )
         self._checkout.require_no_operation()
+
+    def _require_in_place(self, written: Change) -> None:
+        """A stash, a reset or a commit that the person makes meanwhile is no hook's edit."""
+        self.require_same_head()
         tree = FileTree(self._checkout.path)
         now = {f.path: found for f in written if (found := tree.read(f.path)) != f.after}
         stored = blobs.committed(self._checkout.git, now) if now else {}
@@ -140,9 +150,9 @@ class Draft:
 
         So only its own rewriting of the written files joins the commit.
         """
-        ours = self._tree()
+        ours = self.tree()
         self._hook("pre-commit")
-        if not (staged := blobs.difference(self._git, ours, self._tree())):
+        if not (staged := blobs.difference(self._git, ours, self.tree())):
             return written
         on_disk = {file.path: file.after for file in written if file.path in staged}
         rewritten = self._checked_out(on_disk)
@@ -163,11 +173,11 @@ class Draft:
     def _start_from(self, tree: str | None) -> None:
         self._git(*PLAIN, "read-tree", *(("--reset", "-i", tree) if tree else ("--empty",)))
 
-    def _tree(self) -> str:
+    def tree(self) -> str:
         return self._git.line(*PLAIN, "write-tree")
 
     def _change(self) -> BlobChange:
-        return blobs.difference(self._git, self._parent_tree, self._tree())
+        return blobs.difference(self._git, self._parent_tree, self.tree())
 
     def _merge(self, change: BlobChange, where: str = "the last commit") -> None:
         merged, clashes = blobs.merged(self._git, change)

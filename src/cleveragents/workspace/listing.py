@@ -17,6 +17,8 @@ BUNDLER = b"/vendor/bundle"
 INCLUDE_FILE = ".worktreeinclude"
 # Ignored files that installing a project leaves among its sources, and that importing it needs.
 BUILT = re.compile(rb"(\.egg-info/|(^|/)_?version\.py|\.(so|pyd|node)|(^|/)\.pnp\.\w+(\.mjs)?)$")
+# Ignored files that a build leaves among its sources, and that spare the next one some work.
+OBJECT = re.compile(rb"\.(o|lo|d|tsbuildinfo)$")
 LS_FILES = ("-c", "core.fsmonitor=false", "ls-files", "-z")
 
 
@@ -25,6 +27,7 @@ class Listing:
 
     `signatures` has one entry for each file. The `provided` among them are ignored files that the
     project's commands need, and the `private` among those were asked for in `.worktreeinclude`.
+    The other ignored things that may be of use are `ignored_folders` and `objects`.
     `nested` are the `submodules` that hold a repository, each before those inside it.
     """
 
@@ -35,6 +38,8 @@ class Listing:
         self.private: set[bytes] = set()
         self.absent: list[bytes] = []
         self.dependencies: list[bytes] = []
+        self.ignored_folders: list[bytes] = []
+        self.objects: list[bytes] = []
         self.submodules: list[bytes] = []
         self.nested: list[bytes] = []
         self._leave_out = os.fsencode(os.path.relpath(leave_out, root)) + b"/"
@@ -91,6 +96,10 @@ class Listing:
                 walk = os.walk(top + path) if entry != path else ()
                 inside = [at[len(top) :] + b"/" + name for at, _, names in walk for name in names]
                 self._provide(prefix, inside if entry != path else [path])
+            elif entry != path:
+                self.ignored_folders.append(prefix + path)
+            elif OBJECT.search(entry):
+                self.objects.append(prefix + path)
         self.dependencies += sorted(prefix + path for path in dependencies)
         if (git.folder / INCLUDE_FILE).is_file():
             outside = (b":(exclude,literal)" + path for path in dependencies)
@@ -117,13 +126,17 @@ def by_repository(nested: Sequence[bytes], paths: Iterable[bytes]) -> dict[bytes
     return grouped
 
 
+def holds_packages(place: bytes) -> bool:
+    is_named = os.path.basename(place) in DEPENDENCY_NAMES or place.endswith(BUNDLER)
+    return (is_named and os.path.isdir(place)) or os.path.isfile(place + b"/pyvenv.cfg")
+
+
 def _is_dependency(git: Git, entry: bytes) -> bool:
     path = entry.rstrip(b"/")
     place = os.fsencode(git.folder) + b"/" + path
     if os.path.isfile(place + b"/pyvenv.cfg"):
         return True
-    named = os.path.basename(path) in DEPENDENCY_NAMES or (b"/" + path).endswith(BUNDLER)
-    if not (named and os.path.isdir(place)):
+    if not holds_packages(place):
         return False
     # Git also names a folder whose files merely happen to be ignored. New work may go in that one.
     return entry == path or bool(ignored(git, [entry + b"new"]))

@@ -22,8 +22,9 @@ FEW_PATHS = 50
 class Snapshot(msgspec.Struct):
     """What a workspace held before any work: the baseline of its change.
 
-    Of the files that `setup` made, those that git ignores are `from_setup`, and only their
-    signatures are kept. The others are `generated`, and have entries that the checkout lacks.
+    The fields up to `objects` are a `Listing`'s. The rest say what was laid in for a warm start.
+    `unwatched` files and folders can never join the change. `generated` files are `setup`'s that
+    git does not ignore: they have entries that the checkout lacks. `sources` are a `Layout`'s.
     """
 
     entries: dict[bytes, Entry] = {}
@@ -33,9 +34,14 @@ class Snapshot(msgspec.Struct):
     private: set[bytes] = set()
     absent: list[bytes] = []
     dependencies: list[bytes] = []
-    from_setup: dict[bytes, int | None] = {}
-    generated: set[bytes] = set()
+    ignored_folders: list[bytes] = []
+    objects: list[bytes] = []
+    head: str | None = None
     borrowed: list[tuple[str, str]] = []
+    packages: list[bytes] = []
+    sources: dict[bytes, list[bytes]] = {}
+    unwatched: set[bytes] = set()
+    generated: set[bytes] = set()
 
 
 class Copier:
@@ -74,6 +80,8 @@ class Copier:
             listing.private,
             listing.absent,
             listing.dependencies,
+            listing.ignored_folders,
+            listing.objects,
         )
 
     def adopt(self, path: bytes) -> Entry:

@@ -19,8 +19,8 @@ from cleveragents.domain.change import Change, FileChange, Version, parents, pat
 from cleveragents.domain.errors import LimitError, listed
 from cleveragents.workspace import bulk, files, filters
 from cleveragents.workspace.checkout import Checkout
-from cleveragents.workspace.git import ignored
-from cleveragents.workspace.listing import DEPENDENCY_NAMES, by_repository
+from cleveragents.workspace.git import NO_CONFIG, Git, ignored
+from cleveragents.workspace.listing import by_repository
 from cleveragents.workspace.merge import FileTree
 from cleveragents.workspace.private_files import PrivateText, is_notable, private_text_in
 from cleveragents.workspace.repository import create_repository
@@ -29,6 +29,8 @@ from cleveragents.workspace.snapshot import Copier, Snapshot
 MEGABYTE = 1 << 20
 GONE = -1
 SPECIAL_BITS = stat.S_ISUID | stat.S_ISGID | stat.S_ISVTX
+
+FileIds = dict[bytes, tuple[int, bytes]]
 
 
 class Capture(NamedTuple):
@@ -53,7 +55,7 @@ class Workspace:
     def __init__(self, folder: Path, checkout: Checkout) -> None:
         self.folder, self.checkout = folder, checkout
         self.tree, self.scratch = folder / "tree", folder / "scratch"
-        self.layers = folder / "layers"
+        self.layer = folder / "layers"
         self._path = os.fsencode(self.tree)
         self._copier = Copier(checkout, self.tree, folder / "originals")
 
@@ -78,55 +80,53 @@ class Workspace:
                 self.snapshot = Snapshot()
                 self._copy_checkout(state_folder)
             borrowed = create_repository(self.checkout, self.tree, self.folder / "borrowed")
+            self.snapshot.head = self.checkout.head()
             if self.checkout.filter_names:
                 filters.stand_in_for_filters(self.checkout, self.tree)
         self.snapshot.borrowed = [(str(real), str(seen)) for real, seen in borrowed]
-        self._save()
+        self.save()
 
-    def adopt_setup(self) -> None:
-        """Take what `setup` made as the baseline, and undo its edits to the project's files."""
-        snapshot, touched = self.snapshot, self._touched()
-        made = touched.sizes.keys() - snapshot.entries.keys()
-        snapshot.from_setup = self._signatures(self._ignored(made))
-        snapshot.generated = made - snapshot.from_setup.keys()
-        snapshot.entries |= {path: self._copier.adopt(path) for path in snapshot.generated}
-        snapshot.folders |= touched.folders
-        self.put(self._edited(touched.sizes, {}))
-        self._save()
+    def adopt(self, versions: files.Versions) -> None:
+        """Write these versions, and take them for the snapshot's own."""
+        entries = self.snapshot.entries
+        self.put(versions)
+        for path, version in versions.items():
+            entries.pop(path, None)
+            if version:
+                entries[path] = self._copier.adopt(path)
+                self.snapshot.folders.update(parents(path))
+        emptied = {folder for path in versions if not versions[path] for folder in parents(path)}
+        emptied.difference_update(*map(parents, self.snapshot.dependencies))
+        for folder in sorted(filter(FileTree(self._path).is_folder, emptied), reverse=True):
+            with suppress(OSError):
+                os.rmdir(self._path + b"/" + folder)
 
-    def altered_since_setup(self) -> list[bytes]:
-        """The ignored files from `setup` that have changed or gone."""
-        made = self.snapshot.from_setup
-        return sorted(path for path, now in self._signatures(made).items() if now != made[path])
-
-    def drop_setup(self) -> None:
-        """Remove the ignored files from `setup`. With only some gone, it might not make them."""
-        made = self.snapshot.from_setup
-        self.put(dict.fromkeys(made))
-        self._remove_if_empty(
-            filter(FileTree(self._path).is_folder, set().union(*map(parents, made)))
+    def become_like(self, other: "Workspace") -> None:
+        """Take the files and the HEAD of the other's snapshot, if the checkout has moved since."""
+        ids = other.file_ids()
+        self.adopt(
+            {
+                path: other.original(path) if path in ids else None
+                for path in differing(ids, self.file_ids())
+            }
         )
+        if (head := other.snapshot.head) and head != self.snapshot.head:
+            Git(self.tree, NO_CONFIG).attempt("reset", "-q", head, "--")
 
-    def copied_by_setup(self, paths: Iterable[bytes], layer: str) -> list[bytes]:
-        """The Python files of which `setup` has installed a copy, as they were in the snapshot."""
-        roots = [self.tree / os.fsdecode(name) for name in self._environments()]
-        roots += self.layers.glob(f"{layer}/*/written")
-        sites = [bytes(site) for root in roots for site in root.glob("lib/*/site-packages")]
-        entries, algorithm = self.snapshot.entries, self.checkout.object_format
+    def original(self, path: bytes) -> Version:
+        return self._copier.original(path, self.snapshot.entries[path])
 
-        def is_copied(path: bytes) -> bool:
-            names = (path[len(top) :] for top in (b"", *(each + b"/" for each in parents(path))))
-            copies = filter(os.path.isfile, (s + b"/" + name for name in names for s in sites))
-            return any(bulk.identify(copy, algorithm)[1] == entries[path][3] for copy in copies)
-
-        return [p for p in paths if p.endswith(b".py") and p in entries and is_copied(p)]
+    def file_ids(self) -> FileIds:
+        """The mode and object id of each of the project's files in the snapshot."""
+        entries, generated = self.snapshot.entries, self.snapshot.generated
+        return {path: entry[2:] for path, entry in entries.items() if path not in generated}
 
     def put(self, versions: files.Versions) -> None:
         files.overwrite(self._path, versions)
 
     def capture(self, max_change_mb: int) -> Capture:
-        snapshot, (sizes, folders) = self.snapshot, self._touched()
-        left_out = self._ignored(sizes.keys() - snapshot.entries.keys()).difference(snapshot.absent)
+        snapshot, (sizes, folders) = self.snapshot, self.touched()
+        left_out = self.ignored(sizes.keys() - snapshot.entries.keys()).difference(snapshot.absent)
         left_out |= snapshot.provided.intersection(sizes)
         # Weigh the change before reading any of it, so that a huge one is refused quickly.
         weights = self._weights({path: sizes[path] for path in sizes.keys() - left_out})
@@ -145,41 +145,17 @@ class Workspace:
         exposed = sorted(map(path_text, private.exposed))
         return Capture(change, self._outermost(left_out, change), exposed)
 
-    def restore(self, versions: files.Versions) -> None:
-        """Make the tree exactly the snapshot with `versions` over it. Installed packages stay."""
-        sizes, folders = self._touched()
-        new = sizes.keys() - self.snapshot.entries.keys() - versions.keys()
-        environments = tuple(name + b"/" for name in self._environments())
-
-        def is_installed(path: bytes) -> bool:
-            return path.startswith(environments) or not DEPENDENCY_NAMES.isdisjoint(
-                path.split(b"/")
-            )
-
-        self.put(dict.fromkeys(new - self._ignored(filter(is_installed, new))))
-        self._remove_if_empty(folder for folder in folders if not is_installed(folder))
-        self.put(self._edited(sizes, versions))
-
-    def drop_emptied(self, versions: files.Versions) -> None:
-        """Remove the folders that these deletions leave empty, as Apply will."""
-        above = {folder for path in versions if not versions[path] for folder in parents(path)}
-        above.difference_update(*map(parents, self.snapshot.dependencies))
-        self._remove_if_empty(filter(FileTree(self._path).is_folder, above))
-
-    def undo_edits(self, versions: files.Versions) -> list[bytes]:
+    def undo_edits(self) -> list[bytes]:
         """Restore the project's own files, and leave what is built. Return those restored."""
-        snapshot = self.snapshot
-        edited = self._edited(self._touched().sizes, versions)
-        project = sorted(
-            edited.keys() - snapshot.provided - snapshot.generated.difference(versions)
-        )
-        self.put({path: edited[path] for path in project})
-        return project
+        snapshot, sizes = self.snapshot, self.touched().sizes
+        own = (sizes.keys() & snapshot.entries.keys()) - snapshot.provided - snapshot.generated
+        edited = sorted(p for p in own if sizes[p] == GONE or not self._is_as_it_was(p))
+        self.put({path: self.original(path) for path in edited})
+        return edited
 
     def fingerprint(self, versions: files.Versions) -> str:
         """What identifies the whole tree that is the snapshot with `versions` laid over it."""
-        entries, generated = self.snapshot.entries, self.snapshot.generated
-        tree = {path: entry[2:] for path, entry in entries.items() if path not in generated}
+        tree = self.file_ids()
         for path, version in versions.items():
             tree.pop(path, None)
             if version:
@@ -187,8 +163,8 @@ class Workspace:
         return hashlib.sha256(msgspec.msgpack.encode(sorted(tree.items()))).hexdigest()
 
     def _copy_checkout(self, state_folder: Path) -> None:
-        files.remove(self.scratch)
-        files.remove(self.layers)
+        for left_over in (self.scratch, self.layer, self.folder / "rests-on"):
+            files.remove(left_over)
         for folder in (self.tree, self.scratch, self.folder / "originals"):
             folder.mkdir(exist_ok=True)
         self.snapshot = self._copier.refresh(self.snapshot, state_folder)
@@ -200,7 +176,7 @@ class Workspace:
             return PrivateText(set(), set())
         public = {entry[3] for path, entry in entries.items() if path not in private}
         texts = {
-            path: self._copier.original(path, entries[path]).content
+            path: self.original(path).content
             for path in private
             if not (now := files.status(self.checkout.path + b"/" + path)) or now.st_size < MEGABYTE
         }
@@ -213,9 +189,9 @@ class Workspace:
         }
         return PrivateText(copies | exact, exposed - exact)
 
-    def _touched(self) -> Touched:
+    def touched(self) -> Touched:
         snapshot, entries = self.snapshot, self.snapshot.entries
-        present, folders = files.scan(self._path, {*snapshot.dependencies, *snapshot.from_setup})
+        present, folders = files.scan(self._path, {*snapshot.dependencies, *snapshot.unwatched})
         sizes = dict.fromkeys(entries.keys() - present.keys(), GONE)
         for path, signature in present.items():
             entry = entries.get(path)
@@ -227,21 +203,7 @@ class Workspace:
                 sizes[path] = os.lstat(self._path + b"/" + path).st_size
         return Touched(sizes, set(folders) - snapshot.folders)
 
-    def _environments(self) -> list[bytes]:
-        """The dependency folders, and the virtual environments that `setup` made."""
-        marks = (path for path in self.snapshot.from_setup if path.endswith(b"/pyvenv.cfg"))
-        return [*self.snapshot.dependencies, *map(os.path.dirname, marks)]
-
-    def _signatures(self, paths: Iterable[bytes]) -> dict[bytes, int | None]:
-        every = list(paths)
-        return dict(zip(every, bulk.signatures(every, self._path), strict=True))
-
-    def _remove_if_empty(self, folders: Iterable[bytes]) -> None:
-        for folder in sorted(folders, reverse=True):
-            with suppress(OSError):
-                os.rmdir(self._path + b"/" + folder)
-
-    def _ignored(self, paths: Iterable[bytes]) -> set[bytes]:
+    def ignored(self, paths: Iterable[bytes]) -> set[bytes]:
         """Those that their own repository would ignore, by the ignore files in this tree."""
         found = set[bytes]()
         for top, inside in by_repository(self.snapshot.nested, paths).items():
@@ -270,15 +232,6 @@ class Workspace:
             return FileChange(path, self._copier.original(path, entry), after)
         return FileChange(path, None, after) if after else None
 
-    def _edited(self, sizes: dict[bytes, int], versions: files.Versions) -> files.Versions:
-        """What each file of the snapshot or of `versions` should be, where it is not."""
-        entries, tree = self.snapshot.entries, FileTree(self._path)
-        edited = {path: wanted for path, wanted in versions.items() if tree.read(path) != wanted}
-        for path in (sizes.keys() & entries.keys()) - versions.keys():
-            if sizes[path] == GONE or not self._is_as_it_was(path):
-                edited[path] = self._copier.original(path, entries[path])
-        return edited
-
     def _outermost(self, left_out: set[bytes], change: Change) -> list[str]:
         """The paths for a reader, with a folder of which nothing lands standing for its files."""
         known = self.snapshot.folders.union(*(parents(file.path) for file in change))
@@ -290,12 +243,16 @@ class Workspace:
         now = bulk.identify(self._path + b"/" + path, self.checkout.object_format)
         return (now[0] & ~SPECIAL_BITS, now[1]) == (mode & ~SPECIAL_BITS, object_id)
 
-    def _save(self) -> None:
+    def save(self) -> None:
         draft = self.folder / "snapshot.new"
         files.remove(draft)
         draft.write_bytes(msgspec.msgpack.encode(self.snapshot))
         files.remove(self.folder / "snapshot")
         draft.replace(self.folder / "snapshot")
+
+
+def differing(one: FileIds, other: FileIds) -> set[bytes]:
+    return {path for path, _ in one.items() ^ other.items()}
 
 
 def _require_within(max_change_mb: int, sizes: dict[bytes, int]) -> None:

@@ -22,7 +22,7 @@ class Files:
         self._layout = sandbox.layout
         self._roots = (sandbox.root, sandbox.layout.checkout)
         self._private = {path.casefold().rstrip("/") for path in private_paths}
-        self._dependencies = [PurePosixPath(name) for name in sandbox.layout.dependencies]
+        self._dependencies = [PurePosixPath(name) for name in sandbox.layout.sources]
 
     def resolve(self, given: str) -> PurePosixPath:
         """Where a path leads. Links are followed as in the sandbox, and never out of it."""
@@ -58,7 +58,10 @@ class Files:
         return next((name for name in self._dependencies if path.is_relative_to(name)), None)
 
     def real(self, path: PurePosixPath) -> Path:
-        return (self._layout.checkout if self.dependency_of(path) else self._layout.tree) / path
+        if not (folder := self.dependency_of(path)):
+            return self._layout.tree / path
+        places = [each / path.relative_to(folder) for each in self._layout.sources[str(folder)]]
+        return next(filter(os.path.lexists, reversed(places)), places[0])
 
     def read(self, path: PurePosixPath) -> bytes:
         status = self.real(path).stat()

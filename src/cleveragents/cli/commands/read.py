@@ -97,8 +97,11 @@ def diff(call: Invocation, plan_id: str | None, only: tuple[str, ...]) -> None:
 @parameters.plan_argument
 @click.option("--follow", "-f", is_flag=True, help="Go on, with live output, until the plan stops.")
 @click.option("--output", is_flag=True, help="Show what the agent and the checks printed instead.")
+@click.option("--check", type=int, metavar="N", help="Show all that the Nth check printed instead.")
 @invoked
-def log(call: Invocation, plan_id: str | None, follow: bool, output: bool) -> None:
+def log(
+    call: Invocation, plan_id: str | None, follow: bool, output: bool, check: int | None
+) -> None:
     """Show what happened, and who or which rule decided."""
     from cleveragents.cli import report
 
@@ -111,9 +114,9 @@ def log(call: Invocation, plan_id: str | None, follow: bool, output: bool) -> No
             lines = terminal.indented(plain_output(printed), "dim") if printed.strip() else []
             terminal.say(*lines, *map(_log_line, events), err=call.as_json)
             plan = now
-    if output:
-        tail = ledger.output(plan.id).tail
-        call.result({"id": plan.id, "output": tail}, lambda: [plain_output(tail).rstrip()])
+    if output or check is not None:
+        text = ledger.output(plan.id).tail if check is None else ledger.check_output(plan.id, check)
+        call.result({"id": plan.id, "output": text}, lambda: [plain_output(text).rstrip()])
     else:
         events = ledger.events(plan.id)
         ending = report.next_steps(plan, call.allowed(plan)) if follow else map(_log_line, events)

@@ -33,6 +33,7 @@ def retry(plan: Plan, who: str, limits: Limits, *, fresh: bool) -> Move:
         messages=gates.with_failed_checks(plan),
         answered_step=None,
         restarts=0,
+        retried_at=plan.updated_at,
         seconds_before_retry=plan.spend.seconds,
     )
     if fresh:

@@ -19,6 +19,7 @@ from cleveragents.domain.moves.work import keep_answer
 from cleveragents.domain.operation import Apply, Revert, Selection
 from cleveragents.domain.plan import Message, Plan
 from cleveragents.domain.profile import Autonomy, Gate
+from cleveragents.domain.revision import Check
 from cleveragents.domain.state import (
     Applied,
     Cancelled,
@@ -155,11 +156,13 @@ def ended(plan: Plan) -> Plan:
 
 def with_failed_checks(plan: Plan) -> tuple[Message, ...]:
     """All that the agent has been told, followed by what each failed check printed."""
-    reports = (
-        Message(f"The check `{check.command}` failed. Fix the cause.\n{check.output}", False)
-        for check in plan.failed_checks
-    )
+    reports = (Message(_failure_report(check), from_person=False) for check in plan.failed_checks)
     return (*plan.work.messages, *reports)
+
+
+def _failure_report(check: Check) -> str:
+    before = " It fails without your change too." if check.passed_before is False else ""
+    return f"The check `{check.command}` failed.{before} Fix the cause.\n{check.output}"
 
 
 def _ask(

@@ -5,13 +5,14 @@ from msgspec.structs import replace
 from cleveragents.domain.agent import Spend, Strategy
 from cleveragents.domain.errors import PlanError
 from cleveragents.domain.event import RUNNER, Event, EventKind
+from cleveragents.domain.evidence import OLD_TESTS_FAIL
 from cleveragents.domain.fault import Fault
 from cleveragents.domain.formatting import counted
 from cleveragents.domain.gate import Reply, Step
 from cleveragents.domain.moves.move import Move
 from cleveragents.domain.permissions import wrong_state
 from cleveragents.domain.plan import Plan
-from cleveragents.domain.revision import CheckRun, Revision
+from cleveragents.domain.revision import CheckRun, Evidence, Revision
 from cleveragents.domain.state import Errored, Phase, Queued, Running, Waiting
 
 UNPRICED = "This model has no known price, so the limit on money has no effect. Set its `price`"
@@ -65,9 +66,23 @@ def add_revision(plan: Plan, revision: Revision) -> Move:
     return Move(replace(plan, revisions=(*plan.revisions, revision)))
 
 
-def finish_revision(plan: Plan, run: CheckRun | None) -> Move:
+def finish_revision(
+    plan: Plan,
+    run: CheckRun | None,
+    comparisons: tuple[CheckRun, ...] = (),
+    evidence: Evidence | None = None,
+) -> Move:
     assert plan.revision
-    finished = replace(plan.revision, status="finished", runs=(run,) if run else ())
+    evidence = evidence or Evidence()
+    reasons = [OLD_TESTS_FAIL] if evidence.old_tests_pass is False else []
+    finished = replace(
+        plan.revision,
+        status="finished",
+        runs=(run,) if run else (),
+        comparisons=comparisons,
+        evidence=evidence,
+        reasons_to_ask=(*plan.revision.reasons_to_ask, *reasons),
+    )
     return Move(_between_steps(with_revision(plan, finished)))
 
 

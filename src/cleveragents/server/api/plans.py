@@ -83,6 +83,12 @@ def get_output(session: CallersSession, plan_id: FromPath[str]) -> str:
     return session.app.ledger.output(session.app.queries.get(plan_id).id).tail
 
 
+@read(f"{PLAN}/checks/{{number:int}}/output", media_type="text/plain")
+def get_check_output(session: CallersSession, plan_id: FromPath[str], number: FromPath[int]) -> str:
+    """All that one check printed in its latest run. They count from 1."""
+    return session.app.ledger.check_output(session.app.queries.get(plan_id).id, number)
+
+
 @read(f"{PLAN}/decision")
 def get_decision(session: CallersSession, plan_id: FromPath[str]) -> Decision | None:
     """What the profile made of the latest gate, with the reasons behind the confidence."""
@@ -216,7 +222,7 @@ async def _outcome(request: AnyRequest, session: Session, plan: Plan) -> PlanVie
 
 
 ROUTES = [
-    *(list_plans, start_plan, get_plan, get_diff, get_output, get_decision),
+    *(list_plans, start_plan, get_plan, get_diff, get_output, get_check_output, get_decision),
     *(approve, reject, deny, revise, edit_strategy),
     *(retry, revert, cancel, pause, resume, set_automation),
 ]

@@ -19,7 +19,7 @@ def after_apply(lease: Lease, root: Path) -> Fault | None:
     for command in lease.plan.request.policy.after_apply:
         lease.output(f"$ {command}\n")
         outcome = process.run(
-            process.Launch(["/bin/sh", "-c", command], root, env, secrets),
+            process.Launch([*process.STRICT_BASH, command], root, env, secrets),
             timeout_seconds=lease.plan.controls.limits.timeout_seconds,
             on_output=lease.output,
             should_stop=lease.should_stop,

@@ -12,16 +12,16 @@ from cleveragents.domain.event import EventKind
 from cleveragents.domain.fault import Cause, Fault, fault_of
 from cleveragents.domain.moves import interruption, work
 from cleveragents.domain.moves import operations as moves
-from cleveragents.domain.operation import Apply, Outcome, Overtaken, Refused, Revert, Written
+from cleveragents.domain.operation import Outcome, Overtaken, Refused, Revert, Written
 from cleveragents.domain.plan import Plan
 from cleveragents.domain.profile import Gate
 from cleveragents.domain.state import AfterApply, Operating, OperationQueued, Phase
 from cleveragents.services.apply.after_apply import after_apply
 from cleveragents.services.apply.journal import Journal
 from cleveragents.services.apply.order import Order, order_of
-from cleveragents.services.apply.recheck import recheck
+from cleveragents.services.apply.recheck import Recheck
 from cleveragents.services.apply.targets.choice import target_for
-from cleveragents.services.apply.targets.target import Target
+from cleveragents.services.apply.targets.target import Rewritten, Target
 from cleveragents.services.execution.workbench import Workbench
 from cleveragents.services.gatekeeper import Gatekeeper
 from cleveragents.services.installation import Installation
@@ -103,25 +103,24 @@ class Operations:
             return outcome
 
     def _until_not_overtaken(self, lease: Lease, order: Order, checkout: Checkout) -> Outcome:
-        operation = lease.plan.state.operation
-        is_checked = isinstance(operation, Apply) and not operation.selection.skip_checks
+        recheck = Recheck(self._store, self._workbench, lease, order, checkout)
         for _ in range(MOST_TRIES):
             with ExitStack() as scope:
                 target = self._target(lease, order, scope)
                 target.prepare()
-                if is_checked and lease.plan.checks:
-                    recheck(lease, self._workbench, order, target.preview())
+                recheck.until_settled(target)
                 with checkout.writing():
-                    outcome = self._write(lease, target)
+                    outcome = self._write(lease, target, recheck)
             if not isinstance(outcome, Overtaken):
                 return outcome
             reason = outcome.reason
         message = f"{reason} That happened {MOST_TRIES} times in a row."
         return self._conclude(lease, Refused(Fault(message, "Try again when it is quieter.")))
 
-    def _write(self, lease: Lease, target: Target) -> Outcome | Overtaken:
+    def _write(self, lease: Lease, target: Target, recheck: Recheck) -> Outcome | Overtaken:
         try:
-            written = target.write()
+            while isinstance(written := target.write(), Rewritten):
+                recheck.require_pass(target)
         except (LostPlanError, DisconnectedError):
             raise
         except BaseException as error:

@@ -1,98 +1,172 @@
-"""Running a plan's checks, so that they pass on the strength of its change and of nothing else."""
+"""A plan's checks on any tree, never run twice on the same one, and the evidence from other trees."""
 
+import hashlib
+import threading
 import time
+import zlib
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from functools import cached_property
 
-from cleveragents.domain.change import path_text
-from cleveragents.domain.errors import listed
+from msgspec.structs import replace
+
+from cleveragents.domain import evidence
+from cleveragents.domain.change import Change
+from cleveragents.domain.errors import CleverAgentsError
 from cleveragents.domain.event import EventKind
-from cleveragents.domain.review_rules import MANIFESTS, matching
-from cleveragents.domain.revision import Check
-from cleveragents.services.execution.workbench import AGENT, CHECKS, SETUP, Workbench
-from cleveragents.services.lease import Lease
-from cleveragents.workspace import files
+from cleveragents.domain.revision import CheckRun, Evidence, Purpose
+from cleveragents.services.execution.clean_room import CleanRoom, Result
+from cleveragents.services.execution.project_commands import Audience, Unheard
+from cleveragents.services.execution.workbench import Workbench
+from cleveragents.services.lease import POLL_SECONDS, Lease
+from cleveragents.store.store import Store
+from cleveragents.workspace.files import Versions, outcome
 from cleveragents.workspace.workspace import Workspace
 
-PASSED_OUTPUT_CHARS, FAILED_OUTPUT_CHARS = 1_000, 12_000
+COMPARISONS = {
+    "before": "without the change",
+    "old_tests": "with the tests as they were",
+    "tests_alone": "with only the change's test files",
+}
 
 
 class Checker:
-    def __init__(self, workbench: Workbench, lease: Lease, workspace: Workspace) -> None:
-        self._workbench, self._lease, self._workspace = workbench, lease, workspace
-        self._layers = [SETUP, CHECKS]
+    """Every tree is the snapshot of `base` with some versions laid over it."""
 
-    def run(self, result: files.Versions) -> tuple[Check, ...]:
-        """Each check starts from the files that would land, and what earlier ones built."""
-        self._workspace.drop_emptied(result)
-        checks = self._lease.plan.checks
-        if checks and (problem := self._catch_up(result)):
-            self._notice(problem.partition("\n")[0])
-            return tuple(Check(each.command, each.folder, False, problem) for each in checks)
-        return tuple(self._check(check, result) for check in checks)
+    def __init__(self, store: Store, workbench: Workbench, lease: Lease, base: Workspace) -> None:
+        self._store, self._workbench, self._lease, self._base = store, workbench, lease, base
+        self._seconds_left = lease.plan.controls.limits.evidence_seconds
+        self._early: Future[list[Result]] | None = None
+        self._runs: list[CheckRun] = []
+        self.comparisons: list[CheckRun] = []
 
-    def _catch_up(self, result: files.Versions) -> str | None:
-        """Bring what is installed and built into line with the change, or say why it cannot be."""
-        plan, workspace = self._lease.plan, self._workspace
-        if not (plan.request.policy.setup or workspace.snapshot.dependencies):
-            return None
-        files.remove(workspace.layers / CHECKS)
-        manifests = matching(map(path_text, result), MANIFESTS)
-        if setup := plan.request.policy.setup:
-            altered = workspace.altered_since_setup()
-            copied = workspace.copied_by_setup(result, SETUP)
-            # It would run the agent's code this time, so it may bring no network of its own.
-            is_safe = (
-                not plan.request.policy.setup_network or plan.had_network or not plan.work.confined
-            )
-            if is_safe and (manifests or altered or copied):
-                return self._set_up_again(setup, result)
-            if copied:
-                return (
-                    f"The checks would test the copy of {listed(map(path_text, copied))} that "
-                    "`setup` installed. Make that install editable, or give the plan the network."
-                )
-            if altered and not manifests:
-                self._notice(
-                    f"The checks see edits to {listed(map(path_text, altered))}, which `setup` "
-                    "made and git ignores. They are no part of the change"
-                )
-        if manifests:
-            self._layers.insert(1, AGENT)
-            self._notice(
-                f"The change edits {listed(manifests)}. The checks see your installed packages, "
-                "with any that the agent installed in this workspace"
-            )
-        return None
+    def known(self, versions: Versions) -> CheckRun | None:
+        """The plan's latest run on that very tree, in this environment."""
+        revisions, tree = self._lease.plan.revisions, self._tree_id(versions)
+        stored = (run for each in revisions for run in (*each.comparisons, *each.runs))
+        return next((run for run in reversed([*stored, *self._runs]) if run.tree == tree), None)
 
-    def _set_up_again(self, setup: str, result: files.Versions) -> str | None:
-        self._workspace.drop_setup()
-        self._layers = [CHECKS]
-        network = self._lease.plan.request.policy.setup_network
-        outcome = self._workbench.run(
-            self._lease, self._workspace, self._layers, setup, network=network
+    def run(self, purpose: Purpose, versions: Versions, without_change: Versions) -> CheckRun:
+        """The verdict on a tree. If it fails, also find whether it would have without the change.
+
+        A person who applies again may have mended something that we cannot see, so there a failure
+        is tried afresh.
+        """
+        self._await_early_run()
+        if (run := self.known(versions)) and not (run.failed and purpose == "apply"):
+            message = "The checks have already run on these very files"
+            self._lease.log(EventKind.NOTICE, message + (", and failed" if run.failed else ""))
+            run = replace(run, purpose=purpose)
+        else:
+            self._workbench.record_sandbox(self._lease)
+            run = self._record(purpose, versions, self._in_clean_room(self._lease, versions))
+        if run.failed:
+            run = evidence.with_before(run, self._compare("before", without_change))
+        return run
+
+    def with_evidence(self, run: CheckRun, change: Change) -> tuple[CheckRun, Evidence]:
+        """For a change that has passed its checks."""
+        if not (self._seconds_left > 0 and change):
+            return run, Evidence()
+        run = evidence.with_before(run, self._compare("before", {}))
+        tests, rest = evidence.split(change)
+        old_pass: bool | None = True
+        if evidence.alters_tests(tests):
+            old = self._compare("old_tests", outcome(rest))
+            old_pass = evidence.old_tests_pass(old, tests) if old else None
+        has_new_tests = rest and any(file.after for file in tests)
+        alone = self._compare("tests_alone", outcome(tests)) if has_new_tests else None
+        new_fail = evidence.new_tests_fail(run.checks, alone, tests) if alone else None
+        return run, Evidence(new_fail, old_pass)
+
+    @contextmanager
+    def comparing_early(self) -> Iterator[None]:
+        """Run the checks without the change while the block runs, if nothing can tell.
+
+        That takes a sandbox with no network, in which they share no file or port with the agent.
+        """
+        plan, ended = self._lease.plan, threading.Event()
+        is_apart = not (
+            self._workbench.commands(self._lease).sandbox_problem or plan.request.policy.network
         )
-        self._workspace.undo_edits(result)
-        if outcome.exit_code == 0:
-            return None
-        said = outcome.output[-FAILED_OUTPUT_CHARS:]
-        return f"On this change, the setup command `{setup}` {outcome.ending}.\n{said}".strip()
+        if not (is_apart and self._seconds_left > 0) or self.known({}):
+            yield
+            return
+        deadline = time.monotonic() + self._seconds_left
+        audience = Unheard(plan, lambda: ended.is_set() or time.monotonic() > deadline)
+        with ThreadPoolExecutor(1) as pool:
+            self._early = pool.submit(self._in_clean_room, audience, {})
+            try:
+                yield
+            finally:
+                ended.set()
 
-    def _check(self, check: Check, result: files.Versions) -> Check:
+    def _await_early_run(self) -> None:
+        """The change's own checks never compete with it for the machine."""
+        if early := self._early:
+            self._early = None
+            with self._spending():
+                while not wait([early], POLL_SECONDS).done:
+                    self._lease.raise_if_stopped()
+            try:
+                self.comparisons.append(self._record("before", {}, early.result()))
+            except (CleverAgentsError, OSError):
+                self._seconds_left = 0
+
+    def _compare(self, purpose: Purpose, versions: Versions) -> CheckRun | None:
+        """None if there is no time left for it, or if it cannot be run."""
+        if (run := self.known(versions)) or self._seconds_left <= 0:
+            return run
+        self._lease.log(EventKind.NOTICE, f"For comparison, the checks run {COMPARISONS[purpose]}")
+        deadline, results = time.monotonic() + self._seconds_left, None
+        audience = Unheard(
+            self._lease.plan, lambda: self._lease.should_stop() or time.monotonic() > deadline
+        )
+        with self._spending(), suppress(CleverAgentsError, OSError):
+            results = self._in_clean_room(audience, versions)
+        self._lease.raise_if_stopped()
+        if results is None:
+            why = (
+                "ran out of `limits.evidence_seconds`"
+                if self._seconds_left <= 0
+                else "could not be set up"
+            )
+            self._lease.log(EventKind.NOTICE, f"The comparison {why}, so its result is unknown")
+            return None
+        self.comparisons.append(run := self._record(purpose, versions, results))
+        return run
+
+    @contextmanager
+    def _spending(self) -> Iterator[None]:
         began = time.monotonic()
-        outcome = self._workbench.run(
-            self._lease, self._workspace, self._layers, check.command, check.folder
-        )
-        seconds = round(time.monotonic() - began, 2)
-        passed = outcome.exit_code == 0
-        verdict = "passed" if passed else f"failed: it {outcome.ending}"
-        self._lease.log(EventKind.CHECKED, f"Check `{check.command}` {verdict} ({seconds:.1f}s)")
-        if edited := self._workspace.undo_edits(result):
-            self._notice(
-                f"Check `{check.command}` rewrote {listed(map(path_text, edited))}. "
-                "Its edits are no part of the change"
-            )
-        output = outcome.output + (f"\n[{outcome.ending}]" if outcome.timed_out else "")
-        kept = PASSED_OUTPUT_CHARS if passed else FAILED_OUTPUT_CHARS
-        return Check(check.command, check.folder, passed, output[-kept:], seconds)
+        yield
+        self._seconds_left -= time.monotonic() - began
 
-    def _notice(self, message: str) -> None:
-        self._lease.log(EventKind.NOTICE, message)
+    def _in_clean_room(self, audience: Audience, versions: Versions) -> list[Result]:
+        commands = self._workbench.commands(audience)
+        return CleanRoom(self._workbench, commands, self._base).run(versions)
+
+    def _record(self, purpose: Purpose, versions: Versions, results: list[Result]) -> CheckRun:
+        checks = []
+        for check, whole in results:
+            if whole != check.output and purpose in ("execute", "apply", "before"):
+                text = whole.encode(errors="replace")
+                check = replace(check, output_id=hashlib.sha256(text).hexdigest()[:16])
+                name = f"check {check.output_id}"
+                self._store.attachments.put(self._lease.plan.id, name, zlib.compress(text, 1))
+            checks.append(check)
+        self._runs.append(run := CheckRun(purpose, self._tree_id(versions), tuple(checks)))
+        return run
+
+    def _tree_id(self, versions: Versions) -> str:
+        tree = self._base.fingerprint(versions)
+        return hashlib.sha256(f"{tree}{self._environment}".encode()).hexdigest()
+
+    @cached_property
+    def _environment(self) -> str:
+        """As it was before any check ran, in case the person installs something meanwhile."""
+        work = self._lease.plan.work
+        return self._workbench.commands(self._lease).key(
+            self._base, work.retried_at, work.used_network
+        )

@@ -18,7 +18,7 @@ from cleveragents.domain.review_rules import (
     reasons_to_always_ask,
     reasons_to_ask,
 )
-from cleveragents.domain.revision import CheckRun, Revision
+from cleveragents.domain.revision import Revision
 from cleveragents.services import project_files
 from cleveragents.services.execution.checker import Checker
 from cleveragents.services.execution.workbench import Workbench
@@ -33,6 +33,7 @@ from cleveragents.workspace.workspace import Capture, Workspace
 
 MOST_LEFT_OUT = 200
 REPORT_CHARS = 8_000
+ALREADY_FAILING = " (which fails without the change too)"
 CACHES = ("__pycache__/", ".pytest_cache/", ".ruff_cache/", ".mypy_cache/")
 
 
@@ -50,7 +51,18 @@ class Completion:
         if capture.change or not (latest and latest.status == "set_aside"):
             self._store_work(lease, workspace, capture, report="")
 
-    def finish(self, lease: Lease, workspace: Workspace, report: str, *, scored: bool) -> None:
+    def checker(self, lease: Lease, workspace: Workspace) -> Checker:
+        return Checker(self._store, self._workbench, lease, workspace)
+
+    def wants_evidence(self, plan: Plan) -> bool:
+        """Whether the change may come before a person."""
+        must_ask = plan.revision and plan.revision.reasons_to_always_ask
+        threshold = self._gatekeeper.profile_in_force(plan).threshold(Gate.SELECT_TOOL)
+        return bool(plan.checks and (threshold > 0 or must_ask))
+
+    def finish(
+        self, lease: Lease, workspace: Workspace, checker: Checker, report: str, *, scored: bool
+    ) -> None:
         """Capture and check the change, and bring the plan to whichever gate follows."""
         capture = workspace.capture(lease.plan.controls.limits.max_change_mb)
         self._store_work(lease, workspace, capture, report)
@@ -61,11 +73,12 @@ class Completion:
             )
             lease.make(work.fail, fault)
             return
-        claim = lease.plan.work.workspace_claim
-        run = self._check(lease, workspace, capture) if lease.plan.checks else None
+        run = checker.run("execute", outcome(capture.change), {}) if lease.plan.checks else None
+        evidence = None
+        if run and not run.failed and self.wants_evidence(lease.plan):
+            run, evidence = checker.with_evidence(run, capture.change)
         with lease.open() as transition:
-            transition.make(work.claim_workspace, claim)
-            transition.make(work.finish_revision, run)
+            transition.make(work.finish_revision, run, tuple(checker.comparisons), evidence)
             self._go_to_gate(transition, scored=scored or bool(capture.change))
 
     def finish_untouched(self, lease: Lease) -> None:
@@ -74,19 +87,6 @@ class Completion:
             transition.make(work.add_revision, Revision(AGENT, digest_of([])))
             transition.make(work.finish_revision, None)
             self._go_to_gate(transition, scored=False)
-
-    def _check(self, lease: Lease, workspace: Workspace, capture: Capture) -> CheckRun:
-        result = outcome(capture.change)
-        # The checks must not pass on the strength of files that will not land.
-        if capture.left_out:
-            workspace.restore(result)
-        tree = workspace.fingerprint(result)
-        # If the checks are cut short, start from the stored change and not from their litter.
-        lease.make(work.claim_workspace, None)
-        run = CheckRun("execute", tree, Checker(self._workbench, lease, workspace).run(result))
-        if run.failed:  # The agent may come back to this tree.
-            workspace.restore(result)
-        return run
 
     def _store_work(
         self, lease: Lease, workspace: Workspace, capture: Capture, report: str
@@ -131,7 +131,10 @@ class Completion:
             transition.make(work.log, EventKind.NOTICE, message)
             self._gatekeeper.arrive(transition, Gate.REPAIR)
         else:
-            failed = listed(f"`{check.command}`" for check in plan.failed_checks)
+            failed = listed(
+                f"`{check.command}`{ALREADY_FAILING if check.passed_before is False else ''}"
+                for check in plan.failed_checks
+            )
             message = f"The checks failed: {failed}. Nothing was applied."
             transition.make(work.fail, Fault(message, cause=Cause.CHECKS))
 

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from cleveragents.agents.job import Job
@@ -17,7 +17,7 @@ from cleveragents.domain.profile import Gate
 from cleveragents.domain.state import Phase
 from cleveragents.services.execution.completion import Completion
 from cleveragents.services.execution.supervisor import PlanSupervisor
-from cleveragents.services.execution.workbench import AGENT, SETUP, Workbench
+from cleveragents.services.execution.workbench import Workbench
 from cleveragents.services.gatekeeper import Gatekeeper
 from cleveragents.services.installation import Installation
 from cleveragents.services.lease import Lease, Leases, Watcher
@@ -57,14 +57,15 @@ class Phases:
                 self._completion.finish_untouched(lease)
                 return
             with self._workbench.for_execute(lease) as workspace:
-                self._completion.finish(lease, workspace, report, scored=False)
+                checker = self._completion.checker(lease, workspace)
+                self._completion.finish(lease, workspace, checker, report, scored=False)
 
         return self._attempt(plan, Watcher(), finish)
 
     def open_workspace(self, plan: Plan) -> Workspace:
         """The workspace of a plan whose caller does its work. The plan's claim keeps it theirs."""
         lease = Lease(self._store, self._ledger, plan, Watcher())
-        with self._workbench.for_execute(lease) as workspace:
+        with self._workbench.for_execute(lease, in_tree=True) as workspace:
             return workspace
 
     def _attempt(self, plan: Plan, watcher: Watcher, phase: Callable[[Lease], None]) -> Plan:
@@ -99,7 +100,15 @@ class Phases:
 
     def _execute(self, lease: Lease) -> None:
         agent = load_agent(lease.plan.agent)
-        with self._workbench.for_execute(lease) as workspace, _freed_if_full(lease.plan, workspace):
+        with ExitStack() as scope:
+            workspace = scope.enter_context(self._workbench.for_execute(lease))
+            scope.enter_context(_freed_if_full(lease.plan, workspace))
+            checker = self._completion.checker(lease, workspace)
+            # Such an agent spends its time waiting for a model, which leaves the machine free.
+            if not lease.plan.agent.is_plain_command and self._completion.wants_evidence(
+                lease.plan
+            ):
+                scope.enter_context(checker.comparing_early())
             try:
                 with self._job(lease, workspace, writable=True) as job:
                     report = agent.execute(job)
@@ -110,7 +119,7 @@ class Phases:
                 self._completion.save(lease, workspace)
                 lease.make(work.suspend)
             else:
-                self._completion.finish(lease, workspace, report, scored=True)
+                self._completion.finish(lease, workspace, checker, report, scored=True)
 
     def _keep_what_was_done(self, lease: Lease, workspace: Workspace) -> None:
         """After a failure, store the diff and free the workspace, or else go on holding it."""
@@ -120,7 +129,8 @@ class Phases:
 
     @contextmanager
     def _job(self, lease: Lease, workspace: Workspace, *, writable: bool) -> Iterator[Job]:
-        sandbox = self._workbench.sandbox(lease, workspace, (SETUP, AGENT), writable=writable)
+        self._workbench.record_sandbox(lease)
+        sandbox = self._workbench.commands(lease).sandbox(workspace, writable=writable)
         plan = lease.plan
         if (
             plan.agent.abilities.has_steps

@@ -1,27 +1,26 @@
-"""Giving a plan a workspace and a sandbox, and running the project's commands there."""
+"""Giving a plan workspaces from the pool, with their packages and builds."""
 
+import hashlib
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from cleveragents.domain.errors import CleverAgentsError, ConflictError
+from cleveragents.domain.errors import ConflictError
 from cleveragents.domain.moves import work
 from cleveragents.domain.plan import Plan
 from cleveragents.domain.state import Errored
-from cleveragents.sandbox.layout import Access, Layout
-from cleveragents.sandbox.process import Outcome
-from cleveragents.sandbox.sandbox import Sandbox, inherited, sandbox_problem
+from cleveragents.services.execution.preparation import Preparation
+from cleveragents.services.execution.project_commands import Audience, ProjectCommands
 from cleveragents.services.installation import Installation
 from cleveragents.services.lease import Lease
 from cleveragents.services.projects import ProjectService
 from cleveragents.workspace import files
+from cleveragents.workspace.checkout import Checkout
 from cleveragents.workspace.merge import merge_into
-from cleveragents.workspace.pool import Need, Pool
+from cleveragents.workspace.pool import MOST_IDLE, Need, Pool
+from cleveragents.workspace.prepared import MOST_KEPT, PreparedStore
 from cleveragents.workspace.workspace import Workspace
-
-# Whose writes to dependency folders a command sees. Its own go in the last.
-SETUP, AGENT, CHECKS = "setup", "agent", "checks"
 
 
 class Workbench:
@@ -29,17 +28,31 @@ class Workbench:
         self._installation, self._projects = installation, ProjectService(installation)
         self._store = installation.store
         self.pool = Pool(installation.folder / "workspaces", self._need)
+        self._prepared = PreparedStore(installation.folder / "prepared")
 
     @contextmanager
-    def fresh(self, plan: Plan, claim: str = "", *, at: str | None = None) -> Iterator[Workspace]:
-        """A copy of the project's files as they are now, or of a remote's `at` a commit."""
-        with self.pool.take(self._projects.checkout(plan.project), claim) as workspace:
+    def fresh(
+        self,
+        plan: Plan,
+        claim: str = "",
+        *,
+        at: str | None = None,
+        checkout: Checkout | None = None,
+    ) -> Iterator[Workspace]:
+        """A copy of the project's files as they are now, or of a remote's `at` a commit.
+
+        Pass the `checkout` if you hold its lock.
+        """
+        with self.pool.take(checkout or self._projects.checkout(plan.project), claim) as workspace:
             with self._projects.current(plan.project, at):
                 workspace.refresh(self._installation.folder)
             yield workspace
 
+    def fresh_like(self, other: Workspace, plan: Plan) -> AbstractContextManager[Workspace]:
+        return self.fresh(plan, at=other.snapshot.head, checkout=other.checkout)
+
     @contextmanager
-    def for_execute(self, lease: Lease) -> Iterator[Workspace]:
+    def for_execute(self, lease: Lease, *, in_tree: bool = False) -> Iterator[Workspace]:
         """The workspace that the plan left, or else a fresh one with its work so far laid in."""
         plan = lease.plan
         checkout = self._projects.checkout(plan.project)
@@ -52,75 +65,44 @@ class Workbench:
                 yield workspace
                 return
         with self.fresh(plan, claim) as workspace:
-            self.set_up(lease, workspace)
+            self.set_up(lease, workspace, in_tree=in_tree)
             self._carry_work(plan, workspace)
             lease.make(work.claim_workspace, claim)
             yield workspace
 
-    def sandbox(
-        self, lease: Lease, workspace: Workspace, layers: Sequence[str], *, writable: bool = True
-    ) -> Sandbox:
-        """The plan's sandbox. The plan records it if there is none."""
-        plan, snapshot = lease.plan, workspace.snapshot
-        switched_off = "off" in (self._installation.core().sandbox, plan.request.policy.sandbox)
-        problem = "the sandbox is switched off" if switched_off else sandbox_problem()
-        if plan.work.confined is not (problem is None):
+    def commands(self, audience: Audience) -> ProjectCommands:
+        return ProjectCommands(self._installation, audience)
+
+    def preparation(self, commands: ProjectCommands, workspace: Workspace) -> Preparation:
+        return Preparation(self._prepared, commands, workspace)
+
+    def record_sandbox(self, lease: Lease) -> None:
+        """Call this before anything runs. The plan says so if it has no sandbox."""
+        problem = self.commands(lease).sandbox_problem
+        if lease.plan.work.confined is not (problem is None):
             lease.make(work.record_sandbox, problem)
-        layout = Layout(
-            tree=workspace.tree,
-            checkout=workspace.checkout.root,
-            scratch=workspace.scratch,
-            folder=plan.request.folder,
-            dependencies=tuple(map(os.fsdecode, snapshot.dependencies)),
-            layers=tuple(workspace.layers / name for name in layers),
-            borrowed=tuple((Path(real), Path(seen)) for real, seen in snapshot.borrowed),
-            hidden=(self._installation.folder, self._installation.config_path.parent),
-            mounts=tuple(
-                Path(mount).expanduser().resolve() for mount in plan.request.policy.mounts
-            ),
-        )
-        env = inherited(plan.request.policy.env) | plan.request.arguments
-        return Sandbox(layout, confined=problem is None, writable=writable, env=env)
 
-    def set_up(self, lease: Lease, workspace: Workspace) -> None:
-        policy = lease.plan.request.policy
-        if not policy.setup:
-            return
-        outcome = self.run(lease, workspace, [SETUP], policy.setup, network=policy.setup_network)
-        if outcome.exit_code != 0:
-            raise CleverAgentsError(
-                f"The setup command `{policy.setup}` {outcome.ending}.\n"
-                f"{outcome.output[-2000:]}".strip(),
-                hint=None
-                if policy.setup_network
-                else "If it downloads, set `setup_network: true`.",
-            )
-        workspace.adopt_setup()
+    def set_up(self, lease: Lease, workspace: Workspace, *, in_tree: bool = False) -> None:
+        """Give an agent's fresh workspace the same warm start that the checks will have."""
+        self.record_sandbox(lease)
+        preparation = Preparation(self._prepared, self.commands(lease), workspace, in_tree=in_tree)
+        preparation.prepare_base()
+        preparation.lay_in(preparation.builds())
+        workspace.save()
 
-    def run(
-        self,
-        lease: Lease,
-        workspace: Workspace,
-        layers: Sequence[str],
-        command: str,
-        folder: str = ".",
-        *,
-        network: bool = False,
-    ) -> Outcome:
-        lease.output(f"$ {command}\n")
-        outcome = (
-            self.sandbox(lease, workspace, layers)
-            .starting_in(folder)
-            .run(
-                command,
-                timeout_seconds=lease.plan.controls.limits.timeout_seconds,
-                access=Access(network=network or lease.plan.request.policy.network),
-                on_output=lease.output,
-                should_stop=lease.should_stop,
-            )
+    def never_rebuilt(self, plan: Plan, build: bytes) -> Path:
+        """A file that exists if the plan's checks were seen not to build that folder."""
+        about = (plan.project.key, [check.command for check in plan.checks], build)
+        name = hashlib.sha256(ascii(about).encode()).hexdigest()[:32]
+        return self._installation.folder / "never-rebuilt" / name
+
+    def trim(self, *, everything: bool = False) -> int:
+        """Delete idle workspaces, and then what `setup` made for them. Count the workspaces."""
+        removed = self.pool.trim(0 if everything else MOST_IDLE)
+        self._prepared.trim(
+            self._installation.folder / "workspaces", 0 if everything else MOST_KEPT
         )
-        lease.raise_if_stopped()
-        return outcome
+        return removed
 
     def _carry_work(self, plan: Plan, workspace: Workspace) -> None:
         if not (plan.revision and plan.revision.is_work):

@@ -39,7 +39,7 @@ class BranchTarget:
             )
 
     def preview(self) -> Preview:
-        return Preview(self._draft.unlike_checkout())
+        return Preview(*self._draft.unlike_checkout())
 
     def write(self) -> Written:
         order, commit = self._order, self._draft.commit()

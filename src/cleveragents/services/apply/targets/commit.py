@@ -12,7 +12,7 @@ from cleveragents.services.apply.journal import Journal
 from cleveragents.services.apply.order import Order
 from cleveragents.services.apply.targets.file_write import FileWrite
 from cleveragents.services.apply.targets.files import vet_revert
-from cleveragents.services.apply.targets.target import Preview
+from cleveragents.services.apply.targets.target import Preview, Rewritten
 from cleveragents.workspace import commits
 from cleveragents.workspace.checkout import DETACHED, Checkout
 from cleveragents.workspace.files import outcome
@@ -26,6 +26,7 @@ class CommitTarget:
     ) -> None:
         self._checkout, self._order, self._journal, self._scope = checkout, order, journal, scope
         self._files = FileWrite(checkout, order, journal)
+        self._has_run_hooks = False
 
     def prepare(self) -> None:
         checkout = self._checkout
@@ -39,10 +40,14 @@ class CommitTarget:
         self._draft.require_fit_with_staged()
 
     def preview(self) -> Preview:
-        return Preview(outcome(self._files.merged))
+        if self._draft.is_empty and not self._has_run_hooks:  # Only the files will change.
+            return Preview(outcome(self._files.merged), follows_saves=True)
+        return Preview(*self._draft.unlike_checkout())
 
-    def write(self) -> Written | Overtaken:
+    def write(self) -> Written | Overtaken | Rewritten:
         checkout, draft = self._checkout, self._draft
+        if self._has_run_hooks:
+            return self._commit()
         if (self._require_branch(self._branch), checkout.head()) != (self._branch, draft.parent):
             return Overtaken("A commit was made just now.")
         checkout.require_no_operation()
@@ -52,15 +57,11 @@ class CommitTarget:
         written = self._files.write(replace(self._order.result, branch=branch))
         if isinstance(written, Overtaken):
             return written
-        hooked = draft.run_hooks(self._files.merged)
-        result = replace(written.result, commit=(commit := draft.commit()))
-        self._require_branch(self._branch)
-        self._journal.record(
-            replace(self._journal.intent, result=result),
-            None if hooked == self._files.merged else hooked,
-        )
-        commits.advance_head(checkout, commit, draft.parent)
-        return Written(result)
+        tree, hooked = draft.tree(), draft.run_hooks(self._files.merged)
+        self._has_run_hooks = True
+        if hooked != self._files.merged:  # From here on, undoing it takes the hooks' edits out too.
+            self._journal.record(self._journal.intent, hooked)
+        return Rewritten() if draft.tree() != tree else self._commit()
 
     def settle(self, fault: Fault) -> Outcome:
         self._checkout.await_git()
@@ -80,6 +81,14 @@ class CommitTarget:
             if left and len(back) + len(left) == len(self._files.merged):
                 return Written(_uncommitted(result), _not_committed(fault, left))
         return self._files.refuse(fault)
+
+    def _commit(self) -> Written:
+        self._require_branch(self._branch)
+        self._draft.require_same_head()
+        result = replace(self._journal.intent.result, commit=(commit := self._draft.commit()))
+        self._journal.record(replace(self._journal.intent, result=result))
+        commits.advance_head(self._checkout, commit, self._draft.parent)
+        return Written(result)
 
     def _require_branch(self, allowed: str | None) -> str:
         current = self._checkout.current_branch()

@@ -26,7 +26,7 @@ class FilesTarget:
             vet_revert(self._checkout, self._order, self._journal, self._files.merged)
 
     def preview(self) -> Preview:
-        return Preview(outcome(self._files.merged))
+        return Preview(outcome(self._files.merged), follows_saves=True)
 
     def write(self) -> Written | Overtaken:
         return self._files.write(self._order.result)

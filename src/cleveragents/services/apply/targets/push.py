@@ -51,7 +51,7 @@ class PushTarget:
 
     def preview(self) -> Preview:
         with self._clone.showing(self._draft.parent):
-            return Preview(self._draft.unlike_checkout(), self._draft.parent)
+            return Preview(*self._draft.unlike_checkout(), self._draft.parent)
 
     def write(self) -> Written | Overtaken:
         if self._draft.is_empty:  # The branch has the change already.

@@ -8,10 +8,20 @@ from cleveragents.workspace.files import Versions
 
 
 class Preview(NamedTuple):
-    """What would land: `versions` laid over the checkout, or over a remote's commit `base`."""
+    """What would land: `versions` laid over the checkout, or over a remote's commit `base`.
+
+    `without_change` gives the tree that it is compared with. If it `follows_saves`, it is the
+    person's files, and any save alters it.
+    """
 
     versions: Versions
+    without_change: Versions = {}
     base: str | None = None
+    follows_saves: bool = False
+
+
+class Rewritten:
+    """A hook has altered what would land. Check the new preview, and then write again to finish."""
 
 
 class Target(Protocol):
@@ -23,7 +33,7 @@ class Target(Protocol):
     def preview(self) -> Preview:
         """What the checks must pass on. Only an Apply asks."""
 
-    def write(self) -> Written | Overtaken:
+    def write(self) -> Written | Overtaken | Rewritten:
         """Record the intent in the journal, and then write."""
 
     def settle(self, fault: Fault) -> Outcome:

@@ -1,0 +1,205 @@
+"""Getting a workspace's packages and builds, without making any of them twice.
+
+What is made from the project's own files is shared between plans. What is made from a change has
+its plan's id in its key, so that it reaches no other.
+"""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from cleveragents.domain.change import path_text
+from cleveragents.domain.errors import CleverAgentsError, listed
+from cleveragents.domain.event import EventKind
+from cleveragents.domain.packages import input_matcher, install_command, what_matters
+from cleveragents.services.execution.project_commands import ProjectCommands
+from cleveragents.workspace import files
+from cleveragents.workspace.builds import Build, persons_builds
+from cleveragents.workspace.prepared import Prepared, PreparedStore, collect, mark_used
+from cleveragents.workspace.warm_start import WarmStart
+from cleveragents.workspace.workspace import Workspace, differing
+
+OUTPUT_CHARS = 4_000
+NO_NETWORK = (
+    "It had no network, since the agent had none. To download, start a plan that has the network."
+)
+BASE_BUILD_SECONDS = 24 * 3600
+BUILD_FILE = re.compile(
+    rb"(^|/)(Makefile|CMakeLists.txt|Cargo.toml|pom.xml|build.gradle(.kts)?|tsconfig.json)$"
+)
+
+
+class SetupError(CleverAgentsError):
+    """`setup`, or an install, failed."""
+
+
+class Preparation:
+    """For a workspace that has just been refreshed. With `in_tree`, nothing of `setup`'s is mounted."""
+
+    def __init__(
+        self,
+        store: PreparedStore,
+        commands: ProjectCommands,
+        workspace: Workspace,
+        *,
+        in_tree: bool = False,
+    ) -> None:
+        self._store, self._commands, self._workspace = store, commands, workspace
+        self._plan, self._policy = commands.plan, commands.plan.request.policy
+        self._as_checkout = workspace.file_ids()
+        self._is_confined = not commands.sandbox_problem
+        self._in_tree = in_tree
+        self._setup: Prepared | None = None
+        self._base_build: Prepared | None = None
+
+    def prepare_base(self) -> None:
+        """Find or make what the workspace's present files, which are the project's own, call for."""
+        if setup := self._policy.setup:
+            inputs = self._inputs(self._workspace.snapshot.entries)
+            named = {k: v for k, v in self._plan.request.arguments.items() if k in setup}
+            self._setup = self._find_or_make(
+                ("setup", inputs, named),
+                self._is_current,
+                lambda: self._run_setup(setup, self._policy.setup_network),
+            )
+        has_build = self._policy.build_folders or any(map(BUILD_FILE.search, self._as_checkout))
+        if self._plan.project.is_remote and self._plan.checks and has_build:
+            checks = [(check.command, check.folder) for check in self._plan.checks]
+            self._base_build = self._find_or_make(
+                ("build", checks, self._setup and self._setup.place),
+                lambda found: found.made_at > time.time() - BASE_BUILD_SECONDS,
+                self._run_checks_to_build,
+                only_builds=self._policy.build_folders,
+            )
+
+    def adopt_change(self, versions: files.Versions) -> None:
+        """Write the change, and install its packages if they differ. Raise if that fails."""
+        before = self._inputs(versions)
+        self._workspace.adopt(versions)
+        after = self._inputs(versions)
+        manifests = [
+            path for path in sorted({*before, *after}) if before.get(path) != after.get(path)
+        ]
+        copied = self._setup.outdated_by(self._workspace) if self._setup else []
+        if manifests or copied:
+            self._prepare_change(manifests, [*manifests, *map(path_text, copied)])
+
+    def set_up_again(self, outdated: Iterable[Build]) -> None:
+        """Make anew those builds of `setup`'s, if it can run as it did before."""
+        names = [path_text(build.name) for build in outdated if build.is_from_setup]
+        if names and not self._lacks_network:
+            self._prepare_change([], [f"the sources of {name}" for name in names])
+
+    def builds(self) -> list[Build]:
+        """Where two have one name, what was prepared wins over the person's."""
+        now = self._workspace.file_ids()
+        changed = differing(self._as_checkout, now)
+        found = persons_builds(self._workspace, self._policy.build_folders, changed)
+        found = [build for build in found if self._warm_start().can_use(build)]
+        for prepared in filter(None, (self._setup, self._base_build)):
+            found += prepared.builds(now)
+        return list({build.name: build for build in found}.values())
+
+    def lay_in(self, builds: list[Build]) -> None:
+        workspace, start = self._workspace, self._warm_start()
+        start.lay_in_packages(self._setup)
+        if self._setup:
+            start.lay_in_loose_files(self._setup)
+        start.lay_in_builds(builds, differing(self._as_checkout, workspace.file_ids()))
+
+    def written_to(self, name: bytes) -> Path:
+        return self._commands.sandbox(self._workspace).layout.written_to(os.fsdecode(name))
+
+    @property
+    def _lacks_network(self) -> bool:
+        """On a change `setup` runs the agent's code, so it gets no network that the agent lacked."""
+        return self._policy.setup_network and self._is_confined and not self._plan.had_network
+
+    def _prepare_change(self, manifests: list[str], reasons: list[str]) -> None:
+        snapshot, had_network = self._workspace.snapshot, self._plan.had_network
+        has_environment = any(
+            os.path.exists(self._workspace.checkout.path + b"/" + name + b"/pyvenv.cfg")
+            for name in snapshot.dependencies
+        )
+        paths = set(map(path_text, snapshot.entries))
+        command = self._policy.setup or install_command(
+            manifests, paths.__contains__, has_environment=has_environment
+        )
+        if not command:
+            return
+        network = had_network and (self._policy.setup_network or not self._policy.setup)
+
+        def install() -> None:
+            message = f"The change edits {listed(reasons)}, so `{command}` runs on it"
+            self._commands.audience.log(EventKind.NOTICE, message)
+            try:
+                self._run_setup(command, network)
+            except SetupError as error:
+                could_download = network or not self._is_confined
+                error.message = f"The change edits {listed(reasons)}. {error.message}"
+                error.hint = None if could_download else NO_NETWORK
+                raise
+
+        key = (self._plan.id, command, self._inputs(snapshot.entries), network)
+        self._setup = self._find_or_make(key, self._is_current, install)
+
+    def _run_setup(self, command: str, network: bool) -> None:
+        self._warm_start().lay_in_packages(self._setup)
+        outcome = self._commands.run(self._workspace, command, network=network)
+        if outcome.exit_code != 0:
+            said = outcome.output[-OUTPUT_CHARS:]
+            raise SetupError(
+                f"The setup command `{command}` {outcome.ending}.\n{said}".strip(),
+                hint=None if network else "If it downloads, set `setup_network: true`.",
+            )
+
+    def _run_checks_to_build(self) -> None:
+        message = "The checks run once without any change, for a build that later plans start from"
+        self._commands.audience.log(EventKind.NOTICE, message)
+        self.lay_in(self.builds())
+        for check in self._plan.checks:
+            self._commands.run(self._workspace, check.command, check.folder)
+
+    def _find_or_make(
+        self,
+        about: object,
+        is_usable: Callable[[Prepared], bool],
+        make: Callable[[], None],
+        only_builds: tuple[str, ...] | None = None,
+    ) -> Prepared:
+        workspace, root = self._workspace, self._commands.sandbox(self._workspace).root
+        key = self._commands.key(workspace, about, root, self._can_mount())[:32]
+        with self._store.turn(key, self._commands.audience.raise_if_stopped):
+            for found in self._store.newest_first(key):
+                if found.made_at > self._plan.work.retried_at and is_usable(found):
+                    break
+            else:
+                make()
+                found = collect(workspace, self._store.new_place(key), self.written_to, only_builds)
+                self._warm_start().lay_in_packages(None)
+            mark_used(found, workspace)
+        return found
+
+    def _is_current(self, prepared: Prepared) -> bool:
+        builds = prepared.builds(self._workspace.file_ids())
+        return not (any(b.is_out_of_date for b in builds) or prepared.outdated_by(self._workspace))
+
+    def _inputs(self, paths: Iterable[bytes]) -> dict[str, bytes]:
+        """What matters in each of those files of the workspace on which an install depends."""
+        is_input, entries = input_matcher(self._policy.setup), self._workspace.snapshot.entries
+        texts = {path_text(path): path for path in paths if path in entries}
+        return {
+            text: what_matters(text, self._workspace.original(texts[text]).content)
+            for text in sorted(filter(is_input, texts))
+        }
+
+    def _can_mount(self) -> bool:
+        return not self._in_tree and self._commands.sandbox(self._workspace).keeps_layers
+
+    def _warm_start(self) -> WarmStart:
+        at_checkout_path = self._is_confined and not self._in_tree
+        return WarmStart(
+            self._workspace, can_mount=self._can_mount, at_checkout_path=at_checkout_path
+        )

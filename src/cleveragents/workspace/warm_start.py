@@ -1,0 +1,123 @@
+"""Laying packages and builds into a workspace, so that no write there reaches where they came from.
+
+A large folder is mounted under an overlay. A small one is copied, since a mount cannot be deleted
+and many builds begin by deleting their folder.
+"""
+
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+from cleveragents.domain.change import path_text
+from cleveragents.domain.products import has_native_code, named_after
+from cleveragents.workspace import files
+from cleveragents.workspace.builds import MOST_FILES_COPIED, Build, Inventory, owner_of
+from cleveragents.workspace.merge import FileTree
+from cleveragents.workspace.prepared import Prepared
+from cleveragents.workspace.workspace import Workspace
+
+MARGIN_NS = 1_000_000
+
+
+class WarmStart:
+    """`at_checkout_path` says that commands see the tree where the person's own builds were made."""
+
+    def __init__(
+        self, workspace: Workspace, *, can_mount: Callable[[], bool], at_checkout_path: bool
+    ) -> None:
+        self._workspace, self._tree = workspace, bytes(workspace.tree)
+        self._can_mount, self._at_checkout_path = can_mount, at_checkout_path
+
+    def can_use(self, persons: Build) -> bool:
+        is_movable = self._at_checkout_path or not has_native_code(
+            map(path_text, persons.inventory.names)
+        )
+        return is_movable and (persons.inventory.is_small or self._can_mount())
+
+    def lay_in_packages(self, setup: Prepared | None) -> None:
+        """The person's packages, and over them any that `setup` installed. Nothing else is left."""
+        workspace, snapshot = self._workspace, self._workspace.snapshot
+        for path in (*snapshot.unwatched, *snapshot.generated):
+            files.remove(self._tree + b"/" + path)
+            snapshot.entries.pop(path, None)
+        files.remove(workspace.layer)
+        snapshot.unwatched, snapshot.generated = set(), set()
+        root = workspace.checkout.path
+        snapshot.sources = {name: [root + b"/" + name] for name in snapshot.dependencies}
+        snapshot.packages = sorted({*snapshot.dependencies, *(setup.packages if setup else ())})
+        for name in setup.packages if setup else ():
+            if setup and setup.stacks[name] != snapshot.sources.get(name):
+                self._lay_in_folder(name, setup.stacks[name], setup.inventories[name])
+
+    def lay_in_loose_files(self, setup: Prepared) -> None:
+        workspace, stored = self._workspace, FileTree(setup.place + b"/loose")
+        paths = [path for path in setup.loose if self._is_free(path)]
+        ignored = workspace.ignored(paths)
+        self._copy_files(setup.place + b"/loose", ignored)
+        generated = {path: stored.read(path) for path in paths if path not in ignored}
+        workspace.adopt(generated)
+        workspace.snapshot.generated.update(generated)
+
+    def lay_in_builds(self, builds: Sequence[Build], changed: set[bytes]) -> None:
+        """Then make each source that differs from a build's newer than all that is in the builds.
+
+        `changed` are the files that differ from the person's.
+        """
+        for build in builds:
+            self._lay_in_folder(build.name, build.stack, build.inventory)
+        self._lay_in_objects(builds, changed)
+        newest = max((build.inventory.newest_ns for build in builds), default=0)
+        stamp = max(time.time_ns(), newest + MARGIN_NS)
+        for path in changed.union(*(build.changed for build in builds)):
+            if path in self._workspace.snapshot.entries:
+                os.utime(self._tree + b"/" + path, ns=(stamp, stamp), follow_symlinks=False)
+
+    def _lay_in_objects(self, builds: Sequence[Build], changed: set[bytes]) -> None:
+        """What the person built among their sources, less what came from a changed one."""
+        workspace, snapshot = self._workspace, self._workspace.snapshot
+        libraries = [path for path in snapshot.provided - snapshot.private if path not in changed]
+        every = {
+            path: path_text(os.path.basename(path)) for path in (*snapshot.objects, *libraries)
+        }
+        sources = [path_text(path) for path in changed if not path.endswith(b".py")]
+        stale = named_after(every.values(), sources)
+        workspace.adopt({path: None for path in libraries if every[path] in stale})
+        owners = {owner_of(build.name) for build in builds if not build.is_from_setup}
+
+        def is_usable(path: bytes) -> bool:
+            if path.endswith(b".tsbuildinfo"):  # It claims that the output beside it is there.
+                return owner_of(path) in owners
+            return self._at_checkout_path and every[path] not in stale
+
+        usable = [path for path in snapshot.objects if is_usable(path) and self._is_free(path)]
+        if len(usable) <= MOST_FILES_COPIED:
+            self._copy_files(workspace.checkout.path, usable)
+
+    def _lay_in_folder(self, name: bytes, stack: list[bytes], inventory: Inventory) -> None:
+        snapshot, target = self._workspace.snapshot, self._tree + b"/" + name
+        if name not in snapshot.dependencies and not self._is_free(name):
+            return
+        files.remove(target)
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        snapshot.unwatched.add(name)
+        if len(stack) > 1 or (not inventory.is_small and self._can_mount()):
+            snapshot.sources[name] = stack
+            return
+        snapshot.sources.pop(name, None)
+        if subprocess.run(["cp", "-a", stack[0], target], capture_output=True).returncode != 0:
+            files.remove(target)  # It is being rebuilt, and half of a build is worse than none.
+
+    def _copy_files(self, root: bytes, paths: Iterable[bytes]) -> None:
+        for path in paths:
+            os.makedirs(os.path.dirname(self._tree + b"/" + path), exist_ok=True)
+            with suppress(FileNotFoundError):
+                shutil.copy2(root + b"/" + path, self._tree + b"/" + path, follow_symlinks=False)
+                self._workspace.snapshot.unwatched.add(path)
+
+    def _is_free(self, path: bytes) -> bool:
+        """The change may have put a file, or a link, at the path or on the way to it."""
+        place = self._tree + b"/" + path
+        return not os.path.lexists(place) and not FileTree(self._tree).obstacle(path, set())
