@@ -215,7 +215,7 @@ def test_a_commit_to_another_branch_names_it_and_asks_first(app, repo, configure
 
 def test_a_switch_while_the_checks_run_again_stops_the_commit(app, repo, propose):
     plan = propose(NOTE, checks=["true"])
-    repo.write("elsewhere", "1\n")
+    repo.sh(f"echo 1 > elsewhere; {SAVE}")
     once(app, checked, "git switch -qc release", repo)
     with pytest.raises(PlanError, match="now on release"):
         app.plans.apply_plan(plan, to="commit")

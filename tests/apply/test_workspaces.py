@@ -150,7 +150,7 @@ def test_gc_takes_landed_changes_and_never_unapplied_work(app, cli, repo, propos
     ]
     landed = run(app, "echo 1 > f").id
 
-    assert cli("gc", "--json").json == {"workspaces": 1, "clones": 0, "changes": 0}
+    assert cli("gc", "--json").json == {"workspaces": 2, "clones": 0, "changes": 0}
     assert app.housekeeping.collect(0).changes == 1
     assert all(app.changes.get(plans.get_plan(plan)) for plan in (waiting, errored, *shelved))
     with pytest.raises(PlanError, match="collected"):

@@ -84,6 +84,7 @@ def test_file_tools_stay_inside_the_workspace(bench, tmp_path):
 
 def test_dependencies_are_readable_and_links_from_them_lead_to_the_workspace(bench):
     bench.layout["dependencies"] = ("node_modules",)
+    bench.layout["sources"] = {"node_modules": (bench.checkout.path / "node_modules",)}
     bench.checkout.write("node_modules/pad/index.js", "padding\n")
     bench.checkout.write("own/index.js", "the person's\n")
     bench.checkout.sh("ln -s ../own node_modules/own")

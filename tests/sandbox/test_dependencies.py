@@ -1,5 +1,6 @@
 """What the checks see of installed packages and built files, and what stays out of the checkout."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -33,8 +34,18 @@ def notices(app, plan):
 
 
 @pytest.mark.usefixtures("packages")
-def test_checks_see_what_the_agent_installed_for_a_new_manifest(app, repo):
-    assert run(app, f"echo 2 > package.json; {INSTALL}", IS_UPGRADED).checks[0].passed
+@pytest.mark.parametrize(
+    ("manifest", "installs"), [('"dependencies": {"a": "2"}', 1), ('"version": "2"', 0)]
+)
+def test_new_packages_come_from_the_lock_files_command_and_not_the_agent(
+    app, repo, manifest, installs
+):
+    repo.write("node_modules/.bin/npm", '#!/bin/sh\necho "$1" > node_modules/version\n', 0o755)
+    repo.sh("echo {} | tee package.json > package-lock.json")
+    repo.commit()
+    work = f"echo '{{{manifest}}}' > package.json; echo agent > node_modules/version"
+    plan = run(app, work, "cat node_modules/version")
+    assert plan.checks[0].output == ("ci\n" if installs else "1\n")
     assert repo.read("node_modules/version") == "1\n"
 
 
@@ -64,10 +75,9 @@ def test_setup_runs_again_on_a_new_manifest_before_each_round_of_checks(app, rep
 @pytest.mark.usefixtures("packages")
 @pytest.mark.parametrize("network", [False, True])
 def test_setup_lends_its_network_to_no_agents_code(app, configure, network):
-    configure(f"{{setup: {INSTALL}, setup_network: true}}")
-    plan = run(app, "echo 2 > package.json", IS_UPGRADED, network=network)
-    assert plan.checks[0].passed is network
-    assert ("see your installed packages" in notices(app, plan)) is not network
+    configure("{setup: readlink /proc/self/ns/net > node_modules/net, setup_network: true}")
+    plan = run(app, "echo 2 > package.json", "cat node_modules/net", network=network)
+    assert (plan.checks[0].output.strip() == os.readlink("/proc/self/ns/net")) is network
 
 
 @pytest.mark.parametrize(("edited", "passed"), [("built/note.txt", False), ("note.txt", True)])
@@ -82,13 +92,11 @@ def test_a_change_on_which_setup_fails_has_failed_its_checks(app, repo, configur
     repo.write("package.json", "{}")
     configure("setup: grep { package.json")
     (check,) = run(app, "echo broken > package.json", "true").checks
-    assert (check.passed, "the setup command" in check.output) == (False, True)
+    assert (check.passed, "The setup command" in check.output) == (False, True)
 
 
-@pytest.mark.parametrize(
-    ("network", "said"), [(False, "new"), (True, "Make that install editable")]
-)
-def test_checks_never_test_an_old_copy_that_setup_installed(app, repo, configure, network, said):
+@pytest.mark.parametrize("network", [False, True])
+def test_checks_never_test_an_old_copy_that_setup_installed(app, repo, configure, network):
     need_sandbox()
     site = "env/lib/python3/site-packages"
     repo.write(".gitignore", "env\n")
@@ -96,7 +104,7 @@ def test_checks_never_test_an_old_copy_that_setup_installed(app, repo, configure
     install = f"mkdir -p {site}; touch env/pyvenv.cfg; cp -r src/own {site}"
     configure(f"{{setup: {install}, setup_network: {network}}}")
     plan = run(app, "echo new > src/own/code.py", f"cat {site}/own/code.py")
-    assert (plan.checks[0].passed, said in plan.checks[0].output) == (not network, True)
+    assert plan.checks[0].output == "new\n"
 
 
 def test_with_no_sandbox_an_install_stays_out_of_the_persons_environment(repo, tmp_path):
@@ -109,8 +117,8 @@ def test_with_no_sandbox_an_install_stays_out_of_the_persons_environment(repo, t
     repo.write(".venv/bin/install", script, 0o755)
     before, check = repo.files(), "python -c 'import old, kept; print(old.VALUE + kept.VALUE)'"
     with CleverAgents(Settings(home=tmp_path / "my state", sandbox="off")) as app:
-        plan = run(app, ". .venv/bin/activate; install", check)
-    assert (plan.checks[0].output, repo.files()) == ("42\n", before)
+        plan = run(app, f". .venv/bin/activate; install; {check} | grep 42", check)
+    assert (plan.checks[0].output, repo.files()) == ("3\n", before)
 
 
 @pytest.mark.parametrize("sandbox", ["auto", "off"])

@@ -28,7 +28,7 @@ def test_every_operation_needs_a_token_and_a_viewer_changes_nothing(server):
         **{name: {"name": "a/b"} for name in ("create_profile", "update_profile")},
     }
     for path, operations in server.nobody.get("/openapi.json").json()["paths"].items():
-        url = path.format(plan_id=plan["id"], namespace="a", name="b")
+        url = path.format(plan_id=plan["id"], number=1, namespace="a", name="b")
         for method, operation in operations.items():
             assert server.nobody.request(method, url).status_code == 401, url
             if method != "get":

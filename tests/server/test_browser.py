@@ -258,3 +258,13 @@ def test_a_choice_of_files_outlasts_a_failed_apply_and_no_flag_is_shown(page, se
     button(page, "Approve and apply").click()
     expect(page.locator("#status")).to_have_text("applied")
     assert repo.read("other.txt") == "new\n"
+
+
+def test_the_page_has_the_evidence_and_a_checks_whole_output(page, server):
+    plan = server.admin.propose("echo new > note.txt", checks=["seq 9000; grep new note.txt"])
+    visit(page, f"/plans/{plan['id']}")
+    expect(page.locator("#evidence")).to_contain_text("which failed before")
+    page.locator(".checks summary").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download the whole output").click()
+    assert len(download.value.path().read_text().splitlines()) == 9001

@@ -158,9 +158,8 @@ def _checks(plan: Plan) -> Iterator[str]:
             shown = failure_lines(plain_output(check.output), CHECK_LINES)
             lines += [f"    {paint(line, 'dim')}" for line in shown]
             if check.output_id or "…" in shown:
-                lines.append(
-                    f"    All of it: {paint(f'cleveragents log {plan.id} --check {number}', 'name')}"
-                )
+                command = paint(f"cleveragents log {plan.id} --check {number}", "name")
+                lines.append(f"    All of it: {command}")
     if evidence := wording.evidence(plan):
         lines += wrapped(one_line(f"{'. '.join(evidence)}."), head="  ")
     yield from section("Checks", lines)

@@ -4,16 +4,17 @@ import json
 import re
 import shlex
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from fnmatch import translate
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from cleveragents.domain.products import SCHEMAS
 from cleveragents.domain.review_rules import MANIFESTS
+from cleveragents.domain.testfiles import is_test
 
-_PIP = "if python -m pip --version >/dev/null; then python -m pip install {0}; else uv pip install {0}; fi"
+_PIP = "$(python -m pip -V >/dev/null 2>&1 && echo python -m || echo uv) pip install"
 _NODE = {
     "pnpm-lock.yaml": "CI=true pnpm install --frozen-lockfile",
     "yarn.lock": "yarn install --frozen-lockfile",
@@ -36,7 +37,7 @@ _PYPROJECT_KEYS = """build-system dependency-groups project.dependencies project
 
 
 def input_matcher(setup: str | None) -> Callable[[str], object]:
-    """Tells the paths on which installing depends: manifests, and what `setup` names or compiles."""
+    """Tells the paths that installing depends on: manifests, and what `setup` names or reads."""
     patterns = [pattern.removeprefix("**/") for pattern in MANIFESTS]
     words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", setup or "")}
     words |= {"Makefile"} if "make" in words else set()
@@ -53,37 +54,56 @@ def what_matters(path: str, content: bytes) -> bytes:
     return content
 
 
+class Installed(NamedTuple):
+    """The folders in which the person has packages, and those with a virtual environment."""
+
+    packages_in: Collection[str]
+    environments_in: Collection[str]
+
+
 def install_command(
-    manifests: Iterable[str], exists: Callable[[str], bool], *, has_environment: bool
+    manifests: Iterable[str],
+    read: Callable[[str], bytes | None],
+    installed: Installed,
+    *,
+    has_network: bool,
 ) -> str | None:
-    """What brings the packages into line with these changed files, if we know of anything."""
-    found = (_install(PurePosixPath(path), exists, has_environment) for path in sorted(manifests))
-    commands = dict.fromkeys(
-        command if folder == "." else f"(cd {shlex.quote(f'./{folder}')}; {command})"
-        for folder, command in filter(None, found)
-    )
+    """What brings the packages into line with these changed files, if we know of anything.
+
+    With no network, a part of the project that the person has never installed is left alone.
+    """
+    commands = {}
+    for path in (PurePosixPath(path) for path in sorted(manifests) if not is_test(path)):
+        folder, command = _locked(path, read) or (str(path.parent), _unlocked(path, installed))
+        is_locked_top = folder == "." and _locked(path, read)
+        is_wanted = has_network or is_locked_top or folder in installed.packages_in
+        if command and (is_wanted or command.startswith(_PIP)) and read(str(path)) is not None:
+            commands[command if folder == "." else f"(cd ./{shlex.quote(folder)}; {command})"] = 1
     return "\n".join(commands) or None
 
 
-def _install(
-    path: PurePosixPath, exists: Callable[[str], bool], has_environment: bool
-) -> tuple[str, str] | None:
-    """The folder to run it in, and the command. A monorepo's lock file is above its manifests."""
+def _locked(path: PurePosixPath, read: Callable[[str], bytes | None]) -> tuple[str, str] | None:
+    """The folder of its lock file, and the command. One that is further up must name its folder."""
     families = (locks for name, locks in _LOCK_FILES.items() if path.name in (name, *locks))
     locks = next(families, {})
     for folder in path.parents:
+        member = b"" if folder == path.parent else str(path.parent.relative_to(folder)).encode()
         for lock, command in locks.items():
-            if exists(str(folder / lock)):
+            if (content := read(str(folder / lock))) is not None and member in content:
                 return str(folder), command
-    if not exists(str(path)):
-        return None
-    if path.name == "package.json":
-        return str(path.parent), "npm install --no-audit --no-package-lock"
-    if has_environment and path.name in ("pyproject.toml", "setup.py", "setup.cfg"):
-        return str(path.parent), _PIP.format("-e .")
-    if has_environment and re.search(r"requirements[^/]*(/[^/]*)?\.txt$", str(path)):
-        return str(path.parent), _PIP.format(f"-r {shlex.quote(f'./{path.name}')}")
     return None
+
+
+def _unlocked(path: PurePosixPath, installed: Installed) -> str | None:
+    if path.name == "package.json":
+        return "npm install --no-audit --no-package-lock"
+    is_in_list = path.parent.name == "requirements"
+    if str(path.parent.parent if is_in_list else path.parent) not in installed.environments_in:
+        return None
+    if path.name in ("pyproject.toml", "setup.py", "setup.cfg"):
+        return f"{_PIP} -e ."
+    is_list = path.suffix == ".txt" and (is_in_list or path.name.startswith("requirements"))
+    return f"{_PIP} -r ./{shlex.quote(path.name)}" if is_list else None
 
 
 def _package_json(content: bytes) -> object:

@@ -6,42 +6,21 @@ from posixpath import basename, splitext
 
 from cleveragents.domain.testfiles import is_test
 
-_NATIVE = frozenset([".o", ".obj", ".lo", ".a", ".so", ".pyd", ".node", ".rlib", ".rmeta"])
-_JVM = frozenset((".class", ".jar"))
-_SCRIPT = frozenset((".js", ".mjs", ".cjs"))
-# The kinds of product that each kind of source is built into.
-_PRODUCTS = {
-    **dict.fromkeys(
-        [
-            ".c",
-            ".cc",
-            ".cpp",
-            ".cxx",
-            ".h",
-            ".hh",
-            ".hpp",
-            ".m",
-            ".mm",
-            ".s",
-            ".f90",
-            ".pyx",
-            ".rs",
-            ".zig",
-        ],
-        _NATIVE,
-    ),
-    **dict.fromkeys([".java", ".kt", ".scala", ".groovy"], _JVM),
-    **dict.fromkeys(
-        [".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".vue", ".svelte"], _SCRIPT
-    ),
+_NATIVE = ".o .obj .lo .a .so .pyd .node .rlib .rmeta"
+# Kinds of source, with the kinds of product that they are built into.
+_FAMILIES = {
+    ".c .cc .cpp .cxx .h .hh .hpp .m .mm .s .f90 .pyx .rs .zig": _NATIVE,
+    ".java .kt .scala .groovy": ".class .jar",
+    ".ts .tsx .mts .cts .js .jsx .mjs .cjs .vue .svelte": ".js .mjs .cjs",
 }
+_PRODUCTS = {kind: built.split() for kinds, built in _FAMILIES.items() for kind in kinds.split()}
 SCHEMAS = (".proto", ".prisma", ".graphql", ".thrift", ".fbs")
 _TOOL_SETTINGS = re.compile(r"^\.|\.config\.\w+$")
 
 
 def has_native_code(names: Iterable[str]) -> bool:
     """Such builds record absolute paths, so they only work where they were made."""
-    return any(name == "CMakeCache.txt" or _suffix(name) in _NATIVE for name in names)
+    return any(name == "CMakeCache.txt" or _suffix(name) in _NATIVE.split() for name in names)
 
 
 def named_after(names: Iterable[str], sources: Iterable[str]) -> set[str]:

@@ -127,7 +127,11 @@ def _ways_to_apply(
 
     what = "the chosen part" if chosen.is_partial else "it"
     commits = (chosen.to or plan.request.policy.apply_to) is not Destination.FILES
-    files_may_do = commits and bool(fault and fault.conflicts) and not plan.project.is_remote
+    files_may_do = (
+        commits
+        and bool(fault and fault.cause in (Cause.CONFLICT, Cause.CHECKS) and plan.state.chosen)
+        and not plan.project.is_remote
+    )
     to_files = replace(chosen, to=Destination.FILES)
     return [
         (may_apply, line(chosen), f"land {what}"),

@@ -3,6 +3,7 @@
 import os
 import re
 import select
+import shutil
 import signal
 import subprocess
 import time
@@ -13,12 +14,12 @@ from typing import NamedTuple
 
 HEAD_CHARS, TAIL_CHARS = 16_000, 48_000
 POLL_SECONDS = 0.05
-BASH = ("bash", "-c")
+BASH = (shutil.which("bash") or "/bin/bash", "-c")
 # For the project's own commands, in which any line or any part of a pipeline may be what fails.
-STRICT_BASH = ("bash", "-eo", "pipefail", "-c")
+STRICT_BASH = (BASH[0], "-eo", "pipefail", "-c")
 BROKEN_PIPE = (
-    "exited with 141, which is SIGPIPE: a reader such as `head` or `grep -q` left a pipeline early. "
-    "Use one that reads to the end, such as `grep WORD >/dev/null`"
+    "exited with 141, which is SIGPIPE: a reader such as `head` or `grep -q` left a pipeline "
+    "early. Use one that reads to the end, such as `grep WORD >/dev/null`"
 )
 SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|DATABASE_URL", re.IGNORECASE)
 

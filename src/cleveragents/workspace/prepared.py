@@ -35,6 +35,7 @@ class Prepared(msgspec.Struct):
     inventories: dict[bytes, Inventory] = {}
     packages: set[bytes] = set()
     loose: list[bytes] = []
+    empty_folders: list[bytes] = []
     is_from_setup: bool = True
 
     def builds(self, now: FileIds) -> list[Build]:
@@ -95,6 +96,8 @@ def collect(
     if only_builds is None:
         new = sizes.keys() - snapshot.entries.keys()
         made.loose = sorted(path for path in new if names.isdisjoint(parents(path)))
+        outside = (name for name in new_folders if names.isdisjoint((name, *parents(name))))
+        made.empty_folders = sorted(name for name in outside if not os.listdir(tree + b"/" + name))
         made.packages = {
             n for n in names if n in snapshot.packages or holds_packages(tree + b"/" + n)
         }

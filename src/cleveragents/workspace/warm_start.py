@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
-from cleveragents.domain.change import path_text
+from cleveragents.domain.change import parents, path_text
 from cleveragents.domain.products import has_native_code, named_after
 from cleveragents.workspace import files
 from cleveragents.workspace.builds import MOST_FILES_COPIED, Build, Inventory, owner_of
@@ -23,7 +23,7 @@ MARGIN_NS = 1_000_000
 
 
 class WarmStart:
-    """`at_checkout_path` says that commands see the tree where the person's own builds were made."""
+    """`at_checkout_path` says that commands see the tree where the person's builds were made."""
 
     def __init__(
         self, workspace: Workspace, *, can_mount: Callable[[], bool], at_checkout_path: bool
@@ -60,6 +60,9 @@ class WarmStart:
         generated = {path: stored.read(path) for path in paths if path not in ignored}
         workspace.adopt(generated)
         workspace.snapshot.generated.update(generated)
+        for folder in filter(self._is_free, setup.empty_folders):
+            os.makedirs(self._tree + b"/" + folder)
+            workspace.snapshot.folders.update((folder, *parents(folder)))
 
     def lay_in_builds(self, builds: Sequence[Build], changed: set[bytes]) -> None:
         """Then make each source that differs from a build's newer than all that is in the builds.

@@ -156,7 +156,7 @@ class Tools:
         if self._strategizing:
             raise ToolError("Files are read-only until your strategy is approved. Call propose.")
         if dependency := self.files.dependency_of(path := self.files.resolve(given)):
-            raise ToolError(f"{dependency} holds installed packages and is read-only.")
+            raise ToolError(f"{dependency} holds installed packages or a build, and is read-only.")
         return path
 
     def _change(self, path: PurePosixPath, before: bytes | None, after: bytes) -> Prepared:

@@ -88,15 +88,10 @@ class Recheck:
 
 
 def _failure(check: Check, preview: Preview) -> Fault:
-    where = (
-        "what would land"
-        if preview.follows_saves or preview.base
-        else "the commit, which has none of your uncommitted work"
-    )
-    message = f"The check `{check.command}` fails on {where}."
-    if check.passed_before is False:
-        message += " It fails without the change too."
+    message = f"The check `{check.command}` fails on what would land"
     hint = "Mend your files and apply again, or retry the plan on them."
     if not (preview.follows_saves or preview.base):
-        hint = "Commit what it needs, or apply to the files."
-    return Fault(message, hint, Cause.CHECKS)
+        message += ", which is a commit with none of your uncommitted work"
+        hint = "Commit what it needs, apply to the files, or retry the plan."
+    before = " It fails without the change too." if check.passed_before is False else ""
+    return Fault(f"{message}.{before}", hint, Cause.CHECKS)

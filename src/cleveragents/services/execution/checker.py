@@ -1,4 +1,4 @@
-"""A plan's checks on any tree, never run twice on the same one, and the evidence from other trees."""
+"""A plan's checks, never run twice on the same tree, and the evidence from other trees."""
 
 import hashlib
 import threading

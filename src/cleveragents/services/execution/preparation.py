@@ -13,7 +13,7 @@ from pathlib import Path
 from cleveragents.domain.change import path_text
 from cleveragents.domain.errors import CleverAgentsError, listed
 from cleveragents.domain.event import EventKind
-from cleveragents.domain.packages import input_matcher, install_command, what_matters
+from cleveragents.domain.packages import Installed, input_matcher, install_command, what_matters
 from cleveragents.services.execution.project_commands import ProjectCommands
 from cleveragents.workspace import files
 from cleveragents.workspace.builds import Build, persons_builds
@@ -36,7 +36,7 @@ class SetupError(CleverAgentsError):
 
 
 class Preparation:
-    """For a workspace that has just been refreshed. With `in_tree`, nothing of `setup`'s is mounted."""
+    """For a workspace that has just been refreshed. With `in_tree`, it copies and never mounts."""
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class Preparation:
         self._base_build: Prepared | None = None
 
     def prepare_base(self) -> None:
-        """Find or make what the workspace's present files, which are the project's own, call for."""
+        """Find or make what the project's own files call for, before any change is written."""
         if setup := self._policy.setup:
             inputs = self._inputs(self._workspace.snapshot.entries)
             named = {k: v for k, v in self._plan.request.arguments.items() if k in setup}
@@ -114,19 +114,12 @@ class Preparation:
 
     @property
     def _lacks_network(self) -> bool:
-        """On a change `setup` runs the agent's code, so it gets no network that the agent lacked."""
+        """On a change `setup` runs the agent's code, so it gets only the agent's network."""
         return self._policy.setup_network and self._is_confined and not self._plan.had_network
 
     def _prepare_change(self, manifests: list[str], reasons: list[str]) -> None:
         snapshot, had_network = self._workspace.snapshot, self._plan.had_network
-        has_environment = any(
-            os.path.exists(self._workspace.checkout.path + b"/" + name + b"/pyvenv.cfg")
-            for name in snapshot.dependencies
-        )
-        paths = set(map(path_text, snapshot.entries))
-        command = self._policy.setup or install_command(
-            manifests, paths.__contains__, has_environment=has_environment
-        )
+        command = self._policy.setup or self._usual_install(manifests)
         if not command:
             return
         network = had_network and (self._policy.setup_network or not self._policy.setup)
@@ -144,6 +137,25 @@ class Preparation:
 
         key = (self._plan.id, command, self._inputs(snapshot.entries), network)
         self._setup = self._find_or_make(key, self._is_current, install)
+
+    def _usual_install(self, manifests: list[str]) -> str | None:
+        workspace = self._workspace
+        paths = {path_text(path): path for path in workspace.snapshot.entries}
+        places = {
+            name: os.path.dirname(path_text(name)) or "."
+            for name in workspace.snapshot.dependencies
+        }
+        environments = [
+            place
+            for name, place in places.items()
+            if os.path.exists(workspace.checkout.path + b"/" + name + b"/pyvenv.cfg")
+        ]
+        return install_command(
+            manifests,
+            lambda path: workspace.original(paths[path]).content if path in paths else None,
+            Installed(list(places.values()), environments),
+            has_network=self._plan.had_network,
+        )
 
     def _run_setup(self, command: str, network: bool) -> None:
         self._warm_start().lay_in_packages(self._setup)

@@ -116,7 +116,7 @@ class ProjectCommands:
         return outcome
 
     def key(self, workspace: Workspace, *more: object) -> str:
-        """A hash of `more`, and of all that a command's result rests on besides the project's files."""
+        """A hash of `more`, and of what a command's result rests on besides the files."""
         policy, root = self.plan.request.policy, workspace.checkout.path
         variables = sorted(inherited((*HARMLESS, "PATH", *policy.env)).items())
         packages = [_contents(root + b"/" + name) for name in workspace.snapshot.dependencies]

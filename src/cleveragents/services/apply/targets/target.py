@@ -1,5 +1,6 @@
 """The protocol of a place that an Apply or a Revert writes to."""
 
+from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 from cleveragents.domain.fault import Fault
@@ -15,7 +16,7 @@ class Preview(NamedTuple):
     """
 
     versions: Versions
-    without_change: Versions = {}
+    without_change: Versions = MappingProxyType({})
     base: str | None = None
     follows_saves: bool = False
 

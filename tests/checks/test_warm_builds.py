@@ -1,0 +1,146 @@
+"""Builds and `setup` start warm, reach nobody else, and never pass off a stale product."""
+
+import pytest
+
+from cleveragents.workspace import builds
+from tests.apply.test_persons_work import once
+from tests.support import need, need_sandbox
+
+MAKEFILE = """\
+all: $(patsubst %.c,build/%.o,$(wildcard *.c))
+build/%.o: %.c
+\t@mkdir -p build; cp $< $@; echo compiled $<
+"""
+EDIT = "echo better > x.c"
+
+
+@pytest.fixture(params=["copied", "mounted"])
+def size(request, monkeypatch):
+    need_sandbox()
+    if request.param == "mounted":
+        monkeypatch.setattr(builds, "MOST_FILES_COPIED", 0)
+
+
+@pytest.fixture
+def built(repo, size):
+    need("make")
+    repo.write("Makefile", MAKEFILE)
+    repo.sh("echo build/ > .gitignore; echo good | tee x.c > y.c")
+    repo.commit()
+    repo.sh("make")
+
+
+@pytest.mark.usefixtures("built")
+class TestThePersonsBuild:
+    def test_is_warm_for_the_agent_and_the_checks_and_stays_as_it_was(self, repo, run):
+        before = repo.files()
+        plan = run(f"{EDIT}; make > made", "make", "cat made")
+        assert [check.output for check in plan.checks] == ["compiled x.c\n"] * 2
+        assert repo.files() == before
+        assert run("touch other", "cat build/x.o").checks[0].output == "good\n"
+
+    def test_has_no_product_of_a_deleted_source(self, run):
+        assert run("rm y.c", "make -s >/dev/null; ls build").checks[0].output == "x.o\n"
+
+    def test_never_stands_in_for_a_build_that_no_check_makes(self, run, log):
+        for rounds in (2, 1):  # The second plan knows what the first found out.
+            plan = run(EDIT, "grep good build/x.o", profile="ci")
+            assert plan.checks[0].passed is False
+            assert log(plan).count("Check `") == rounds
+            assert "start without build" in log(plan)
+
+    def test_may_be_deleted_by_a_check(self, run):
+        assert run(EDIT, "rm -rf build; make").checks[0].passed
+
+    def test_is_older_than_the_change_even_if_it_is_dated_in_the_future(self, repo, run):
+        repo.sh("touch -d '+1 hour' build/x.o")
+        assert run(EDIT, "make 2>&1; grep better build/x.o").checks[0].passed
+
+
+def test_a_rebuild_by_the_person_in_mid_check_stands_in_for_nothing(app, repo, run, monkeypatch):
+    need_sandbox()
+    monkeypatch.setattr(builds, "MOST_FILES_COPIED", 0)
+    repo.write("Makefile", MAKEFILE)
+    repo.sh("echo build/ > .gitignore; echo good | tee x.c > y.c; make")
+    once(app, lambda each: "checked" in [e.kind for e in each.events], "touch build/x.o", repo)
+    plan = run("echo bad | tee x.c > y.c", "true", "make; grep good build/x.o")
+    assert plan.checks[1].passed is False
+
+
+def test_objects_among_the_sources_are_warm_too(repo, run):
+    need_sandbox()
+    repo.write("Makefile", MAKEFILE.replace("build/", "").replace("mkdir -p build; ", ""))
+    repo.sh("echo '*.o' > .gitignore; echo good | tee x.c > y.c; make")
+    assert run(EDIT, "make").checks[0].output == "compiled x.c\n"
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "off"])
+def test_a_package_of_a_monorepo_finds_the_dist_of_another(repo, run, configure, sandbox):
+    configure(f"core: {{sandbox: {sandbox}}}\nbuild_folders: [generated]")
+    repo.write(".gitignore", "dist\ngenerated\n")
+    for name in ("core/src/index.ts", "core/dist/index.js", "app/main.ts", "core/generated/a"):
+        repo.write(name, "good\n")
+    check = "cat core/dist/index.js core/generated/a"
+    assert run("echo new > app/main.ts", check).checks[0].passed
+    assert not run("echo bad > core/src/index.ts", check).checks[0].passed
+
+
+STAMP = "mkdir -p node_modules; date +%N > node_modules/stamp"
+
+
+@pytest.mark.usefixtures("size")
+class TestSetup:
+    @pytest.fixture
+    def stamp(self, repo, run, configure):
+        """When `setup` made the packages that the checks of a plan see."""
+        repo.sh("""echo node_modules > .gitignore; echo '{"dependencies": 1}' > package.json""")
+        repo.commit()
+        configure(f"setup: {STAMP}")
+        return lambda command: run(command, "cat node_modules/stamp").checks[0].output
+
+    def test_runs_once_for_given_manifests(self, repo, stamp):
+        first = stamp("cp node_modules/stamp seen; echo 0 > node_modules/stamp")
+        repo.write("note.txt", "edited\n")
+        assert stamp("touch other") == first
+        repo.write("package.json", '{"dependencies": 2}')
+        assert stamp("touch other") != first
+
+    def test_on_a_change_reaches_no_other_plan(self, stamp):
+        upgrade = """echo '{"dependencies": 2}' > package.json"""
+        first = stamp("touch other")
+        assert len({first, stamp(upgrade), stamp(upgrade)}) == 3
+        assert stamp("touch another") == first
+
+    def test_runs_again_after_a_retry_or_gc(self, app, run, stamp):
+        plan = run("touch other", "cat node_modules/stamp")
+        retried = app.run(app.plans.retry_plan(plan.id).id)
+        app.housekeeping.collect(0)
+        assert len({plan.checks[0].output, retried.checks[0].output, stamp("touch a")}) == 3
+
+    def test_builds_again_what_the_person_or_the_change_has_outdated(self, repo, run, configure):
+        repo.sh("echo dist > .gitignore; echo one > index.ts")
+        configure("setup: mkdir -p dist; cp index.ts dist/bundle.js")
+        seen = [run("touch other", "cat dist/*").checks[0].output]
+        repo.write("index.ts", "two\n")
+        seen += [
+            run(work, "cat dist/*").checks[0].output for work in ("touch a", "echo 3 > index.ts")
+        ]
+        assert seen == ["one\n", "two\n", "3\n"]
+
+
+def test_a_program_that_does_the_work_itself_finds_what_setup_made(app, repo, configure, size):
+    repo.write(".gitignore", "node_modules\n")
+    configure(f"setup: {STAMP}")
+    plan = app.plans.create_plan("Do", command="true", automation_profile="review").id
+    app.plans.start_strategize(plan)
+    app.plans.complete_strategize(plan)
+    app.plans.start_execute(plan)
+    assert (app.plans.workspace(plan) / "node_modules/stamp").exists()
+
+
+@pytest.mark.usefixtures("built")
+def test_a_remote_project_keeps_a_build_of_its_base(app, repo, run):
+    repo.sh("git clone -q --bare . ../api.git")
+    app.projects.add("api", repo.path / "../api.git", "main")
+    plans = [run(f"echo better > {name}", "make", project="api") for name in ("x.c", "y.c")]
+    assert [plan.checks[0].output for plan in plans] == ["compiled x.c\n", "compiled y.c\n"]
