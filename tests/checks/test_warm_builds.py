@@ -144,3 +144,10 @@ def test_a_remote_project_keeps_a_build_of_its_base(app, repo, run):
     app.projects.add("api", repo.path / "../api.git", "main")
     plans = [run(f"echo better > {name}", "make", project="api") for name in ("x.c", "y.c")]
     assert [plan.checks[0].output for plan in plans] == ["compiled x.c\n", "compiled y.c\n"]
+
+
+def test_python_finds_the_persons_bytecode_but_none_for_a_changed_file(repo, run):
+    need_sandbox()
+    repo.sh("echo __pycache__ > .gitignore; echo A = 1 | tee a.py > b.py; python -c 'import a, b'")
+    output = run("echo A = 2 > a.py", "ls __pycache__ | cut -c1").checks[0].output
+    assert output == "b\n"

@@ -12,6 +12,7 @@ _FAMILIES = {
     ".c .cc .cpp .cxx .h .hh .hpp .m .mm .s .f90 .pyx .rs .zig": _NATIVE,
     ".java .kt .scala .groovy": ".class .jar",
     ".ts .tsx .mts .cts .js .jsx .mjs .cjs .vue .svelte": ".js .mjs .cjs",
+    ".py": ".pyc",
 }
 _PRODUCTS = {kind: built.split() for kinds, built in _FAMILIES.items() for kind in kinds.split()}
 SCHEMAS = (".proto", ".prisma", ".graphql", ".thrift", ".fbs")
@@ -36,6 +37,7 @@ def may_be_built_from(names: Collection[str], sources: Collection[str]) -> bool:
         path for path in sources if not (is_test(path) or _TOOL_SETTINGS.search(basename(path)))
     )
     kinds = {kind for path in code for kind in _PRODUCTS.get(_suffix(path), ())}
+    kinds.discard(".pyc")  # Python checks those itself, and they turn up in any kind of build.
     return not kinds.isdisjoint(map(_suffix, names)) or bool(named_after(names, sources))
 
 

@@ -23,7 +23,10 @@ if TYPE_CHECKING:
     from cleveragents.store.postgres import Postgres
 
 SQLITE_FILE = "cleveragents.db"
-OWN_FILES = (".gitignore", f"{SQLITE_FILE}*", "machine-id", "owners-*.lock", "workspaces", "clones")
+OWN_FILES = (
+    *(".gitignore", f"{SQLITE_FILE}*", "machine-id", "owners-*.lock"),
+    *("workspaces", "clones", "prepared", "never-rebuilt"),
+)
 
 
 class Store:
@@ -66,9 +69,11 @@ class Store:
 
 def _keep_out_of_git(folder: Path) -> None:
     """The folder may lie in a repository, such as a home whose dotfiles are tracked."""
-    if not (ignore := folder / ".gitignore").exists():
+    ignore = folder / ".gitignore"
+    listed = ignore.read_text().splitlines() if ignore.exists() else []
+    if missing := [f"/{name}" for name in OWN_FILES if f"/{name}" not in listed]:
         ignore.touch(0o600)
-        ignore.write_text("".join(f"/{name}\n" for name in OWN_FILES))
+        ignore.write_text("".join(f"{line}\n" for line in (*listed, *missing)))
 
 
 def _postgres(url: str) -> "Postgres":

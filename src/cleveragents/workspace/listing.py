@@ -5,6 +5,7 @@ import re
 import stat
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from glob import glob
 from pathlib import Path
 
 from cleveragents.domain.change import parents
@@ -96,6 +97,9 @@ class Listing:
                 walk = os.walk(top + path) if entry != path else ()
                 inside = [at[len(top) :] + b"/" + name for at, _, names in walk for name in names]
                 self._provide(prefix, inside if entry != path else [path])
+            elif entry.endswith(b"__pycache__/"):
+                inside = glob(b"*.pyc", root_dir=self._root + b"/" + prefix + entry)
+                self.objects += [prefix + entry + name for name in inside]
             elif entry != path:
                 self.ignored_folders.append(prefix + path)
             elif OBJECT.search(entry):

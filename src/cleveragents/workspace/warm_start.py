@@ -85,19 +85,19 @@ class WarmStart:
         every = {
             path: path_text(os.path.basename(path)) for path in (*snapshot.objects, *libraries)
         }
-        sources = [path_text(path) for path in changed if not path.endswith(b".py")]
-        stale = named_after(every.values(), sources)
+        sources = list(map(path_text, changed))
+        stale = {name for name in named_after(every.values(), sources) if not name.endswith(".py")}
         workspace.adopt({path: None for path in libraries if every[path] in stale})
         owners = {owner_of(build.name) for build in builds if not build.is_from_setup}
 
         def is_usable(path: bytes) -> bool:
             if path.endswith(b".tsbuildinfo"):  # It claims that the output beside it is there.
                 return owner_of(path) in owners
-            return self._at_checkout_path and every[path] not in stale
+            beside = self._tree + b"/" + owner_of(path).removesuffix(b"__pycache__/")
+            return self._at_checkout_path and every[path] not in stale and os.path.isdir(beside)
 
-        usable = [path for path in snapshot.objects if is_usable(path) and self._is_free(path)]
-        if len(usable) <= MOST_FILES_COPIED:
-            self._copy_files(workspace.checkout.path, usable)
+        usable = [path for path in snapshot.objects if is_usable(path)]
+        self._copy_files(workspace.checkout.path, filter(self._is_free, usable[:MOST_FILES_COPIED]))
 
     def _lay_in_folder(self, name: bytes, stack: list[bytes], inventory: Inventory) -> None:
         snapshot, target = self._workspace.snapshot, self._tree + b"/" + name

@@ -39,6 +39,7 @@ def task(job: Job, files: Files, guide_chars: int) -> str:
     )
     guides = (_guide(files, place, guide_chars) for place in (*reversed(folder.parents), folder))
     rules = "".join(f"\nCheck that must pass: {check}" for check in job.checks)
+    rules += "\nChecks see none of your installs or ignored files." if job.checks else ""
     rules += "".join(f"\nNever change: {pattern}" for pattern in job.forbidden_paths)
     return "\n\n".join((*filter(None, guides), where + rules, f"Task: {job.task}"))
 
