@@ -59,6 +59,7 @@ def main() -> None:
         contenders = {"plan": plan, "checkout": checkout, "fresh worktree": worktree}
         medians = interleaved(contenders, options.rounds)
         ours, warm, cold = (medians[name]["wall ms"] for name in contenders)
+        aim = 1 / 8 if cold > SLOW_MS else None
         ratios = [
             Ratio("plan / fresh worktree", "wall ms", ours, cold, aim),
             Ratio("plan / checkout", "wall ms", ours, warm, round(1.25 + GRACE_MS / warm, 2)),

@@ -159,7 +159,9 @@ def test_a_result_is_not_reused_in_another_environment(app, repo, run, monkeypat
 
 
 def test_a_failed_check_shows_the_lines_that_name_the_failure_and_keeps_the_rest(cli, run):
-    plan = run(NOTE, "seq 50000; echo 'FAILED test_tax - off by one'; seq 50000; false")
+    plan = run(
+        NOTE, "seq -f 'ok %g throws TypeError' 50000; echo 'FAILED test_tax'; seq 50000; false"
+    )
     assert "FAILED test_tax" in plan.checks[0].output
     assert "FAILED test_tax" in (shown := cli("show").out)
     assert f"log {plan.id} --check 1" in shown

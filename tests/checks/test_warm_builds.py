@@ -42,15 +42,22 @@ class TestThePersonsBuild:
     def test_has_no_product_of_a_deleted_source(self, run):
         assert run("rm y.c", "make -s >/dev/null; ls build").checks[0].output == "x.o\n"
 
-    def test_never_stands_in_for_a_build_that_no_check_makes(self, run, log):
-        for rounds in (2, 1):  # The second plan knows what the first found out.
-            plan = run(EDIT, "grep good build/x.o", profile="ci")
-            assert plan.checks[0].passed is False
-            assert log(plan).count("Check `") == rounds
-            assert "start without build" in log(plan)
+    @pytest.mark.parametrize("product", ["x.o", "program"])
+    def test_never_stands_in_for_a_build_that_no_check_makes(self, repo, run, log, product):
+        repo.write("build/program", "good\n", 0o755)
+        plan = run(EDIT, f"grep good build/{product}", profile="ci")
+        assert (plan.checks[0].passed, "no check has rebuilt it" in log(plan)) == (False, True)
+
+    @pytest.mark.parametrize("edit", ["echo >> Makefile", "touch new.h"])
+    def test_is_made_again_for_what_make_cannot_track(self, run, edit):
+        assert run(edit, "make").checks[0].output == "compiled x.c\ncompiled y.c\n"
+
+    def test_is_out_of_date_for_an_edit_that_the_person_has_not_built(self, repo, run):
+        repo.sh("sleep 0.02; echo mine > y.c")
+        assert not run("touch other", "grep good build/y.o").checks[0].passed
 
     def test_may_be_deleted_by_a_check(self, run):
-        assert run(EDIT, "rm -rf build; make").checks[0].passed
+        assert run(EDIT, "rm -rf build 2>/dev/null; make").checks[0].passed
 
     def test_is_older_than_the_change_even_if_it_is_dated_in_the_future(self, repo, run):
         repo.sh("touch -d '+1 hour' build/x.o")
@@ -75,16 +82,38 @@ def test_objects_among_the_sources_are_warm_too(repo, run):
 
 
 @pytest.mark.parametrize("sandbox", ["auto", "off"])
-def test_a_package_of_a_monorepo_finds_the_dist_of_another(repo, run, configure, sandbox):
+def test_a_package_of_a_monorepo_finds_the_dist_of_another(repo, run, log, configure, sandbox):
     configure(f"core: {{sandbox: {sandbox}}}\nbuild_folders: [generated]")
     repo.write(".gitignore", "dist\ngenerated\n")
     for name in ("core/src/index.ts", "core/dist/index.js", "app/main.ts", "core/generated/a"):
         repo.write(name, "good\n")
     check = "cat core/dist/index.js core/generated/a"
     assert run("echo new > app/main.ts", check).checks[0].passed
-    assert not run("echo bad > core/src/index.ts", check).checks[0].passed
+    for rounds in (2, 1):  # The second plan knows what the first found out.
+        plan = run("echo bad > core/src/index.ts", check)
+        assert (plan.checks[0].passed, log(plan).count("Check `")) == (False, rounds)
 
 
+@pytest.mark.parametrize(
+    ("edit", "build", "left"),
+    [
+        ("echo new > src/index.ts", "touch dist/index.js dist/esm/index.js", "4"),
+        ("echo new > src/index.ts", "touch dist/index.js", "1"),
+        ("echo {} > tsconfig.json", "touch dist/index.js", "1"),
+        ("rm src/other/index.ts", "touch dist/index.js", "1"),
+    ],
+)
+def test_old_javascript_stays_only_if_all_that_is_stale_is_written_anew(
+    repo, run, edit, build, left
+):
+    repo.write(".gitignore", "dist\n*.tsbuildinfo\n")
+    repo.sh("mkdir -p src/other dist/esm dist/other; touch src/index.ts src/other/index.ts")
+    repo.sh("touch dist/index.js dist/esm/index.js dist/other/index.js a.tsbuildinfo")
+    check = f"mkdir -p dist; {build}; find . -name '*.js' -o -name '*.tsbuildinfo' | wc -l"
+    assert run(edit, check).checks[0].output.strip() == left
+
+
+SITE = "env/lib/python3/site-packages"
 STAMP = "mkdir -p node_modules; date +%N > node_modules/stamp"
 
 
@@ -151,3 +180,22 @@ def test_python_finds_the_persons_bytecode_but_none_for_a_changed_file(repo, run
     repo.sh("echo __pycache__ > .gitignore; echo A = 1 | tee a.py > b.py; python -c 'import a, b'")
     output = run("echo A = 2 > a.py", "ls __pycache__ | cut -c1").checks[0].output
     assert output == "b\n"
+
+
+@pytest.mark.parametrize(
+    ("setup", "edited"),
+    [
+        ("cd api; sh make.sh", "api/make.sh"),
+        (
+            f"mkdir -p {SITE}; touch env/pyvenv.cfg; cp -r api {SITE}; ln -s {SITE}/api/data out",
+            "api/data",
+        ),
+    ],
+)
+def test_setup_runs_again_for_a_script_or_a_data_file_that_it_used(
+    repo, run, configure, setup, edited
+):
+    repo.sh("printf 'out\\nenv\\n' > .gitignore; mkdir api")
+    repo.sh("echo 'echo old > ../out' | tee api/make.sh > api/data")
+    configure(f"setup: {setup}")
+    assert run(f"sed -i s/old/new/ {edited}", "grep new out").checks[0].passed

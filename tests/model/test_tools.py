@@ -98,7 +98,7 @@ def test_dependencies_are_readable_and_links_from_them_lead_to_the_workspace(ben
         "1\tpadding\n",
         "node_modules/pad/index.js:1:padding",
         "1\tthe agent's\n",
-        "Error: node_modules holds installed packages and is read-only.",
+        "Error: node_modules holds installed packages or a build, and is read-only.",
     ]
 
 

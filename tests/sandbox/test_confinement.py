@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from cleveragents.sandbox import bubblewrap
 from tests.support import eventually, need, need_sandbox
 
 
@@ -201,3 +202,20 @@ def test_a_flood_of_output_keeps_its_end(app):
     plan = run(app, "yes | head -c 20000000; echo last")
     total, tail = app.ledger.output(plan.id)
     assert (total, len(tail), tail[-5:]) == (20_000_005, 64_000, "last\n")
+
+
+def test_a_socket_that_goes_away_as_the_sandbox_starts_fails_nothing(app, tmp_path, monkeypatch):
+    need_sandbox()
+    wrap, doomed = bubblewrap.wrap, [tmp_path / "service"]
+
+    def wrap_and_close(*arguments, **options):
+        argv = wrap(*arguments, **options)
+        while doomed:
+            doomed.pop().unlink()
+        return argv
+
+    monkeypatch.setattr(bubblewrap, "wrap", wrap_and_close)
+    with socket.socket(socket.AF_UNIX) as service:
+        service.bind(str(doomed[0]))
+        plan = app.run(app.plans.create_plan("Go", command="true", automation_profile="ci").id)
+    assert (plan.error, app.ledger.output(plan.id).tail) == (None, "")

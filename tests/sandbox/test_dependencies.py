@@ -44,7 +44,7 @@ def test_new_packages_come_from_the_lock_files_command_and_not_the_agent(
     repo.sh("echo {} | tee package.json > package-lock.json")
     repo.commit()
     work = f"echo '{{{manifest}}}' > package.json; echo agent > node_modules/version"
-    plan = run(app, work, "cat node_modules/version")
+    plan = run(app, work, "cat node_modules/version", network=True)
     assert plan.checks[0].output == ("ci\n" if installs else "1\n")
     assert repo.read("node_modules/version") == "1\n"
 

@@ -1,11 +1,17 @@
 """The part of a failed check's output that says what failed."""
 
 import re
+from itertools import islice
 
-NAMES_A_FAILURE = re.compile(
-    r"\b(FAIL(ED|URE)?|ERROR|Failed|panicked|Traceback)\b|\w(Error|Exception)\b"
-    r"|(?i:\b(error|fatal)( ?\[?[A-Z]{1,2}\d+\]?)?:)|^\s*(not ok\b|E  |[✕✗✖●]|\d+\) )|\*\*\* "
+# The surest signs come first.
+SIGNS_OF_FAILURE = (
+    re.compile(
+        r"\b(FAIL(ED|URE)?|ERROR|Failed|panicked)\b|(?i:\b(error|fatal)( ?\[?[A-Z]{1,2}\d+\]?)?:)"
+        r"|^\s*(not ok\b|E  |[✕✗✖●]|\d+\) )|\*\*\* "
+    ),
+    re.compile(r"\w(Error|Exception)\b|\bTraceback\b"),
 )
+PASSING = re.compile(r"^\s*(ok\b|[✓✔]|PASS\b|# Subtest)|\bPASSED\b|\.\.\. ok$")
 LINES_AFTER = 2
 LONGEST_LINE_CHARS = 400
 
@@ -16,9 +22,11 @@ def failure_lines(output: str, most_lines: int) -> list[str]:
     if len(lines) <= most_lines:
         return list(map(_clipped, lines))
     chosen = set(range(len(lines) - most_lines // 3, len(lines)))
-    naming = [
-        n for n, line in enumerate(lines) if NAMES_A_FAILURE.search(line[:LONGEST_LINE_CHARS])
-    ]
+    suspects = {
+        n: line[:LONGEST_LINE_CHARS] for n, line in enumerate(lines) if not PASSING.search(line)
+    }
+    found = (n for sign in SIGNS_OF_FAILURE for n, line in suspects.items() if sign.search(line))
+    naming = list(islice(found, most_lines))
     following = [n + step for n in naming for step in range(1, LINES_AFTER + 1)]
     half = most_lines // 2
     for number in (*naming[:half], *following, *naming[half:], *reversed(range(len(lines)))):

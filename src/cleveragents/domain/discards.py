@@ -72,6 +72,8 @@ def _discards(work: Uncommitted, gained: set[bytes], new_files: list[bytes]) -> 
         typed = words - _words(removed)
         if _length(erased & words_now) * 2 > _length(erased) and not typed & words_now:
             return True  # The committed text is back, under an edit of the agent's.
+        if not typed and written and _indents(written) == _indents(removed) != _indents(added):
+            return True
         if not words:
             is_restored = any(line.strip() in regained for line in removed)
             return not in_its_place and (is_restored or bool(after and not work.remaining))
@@ -119,6 +121,10 @@ def _shapes(line: bytes) -> set[tuple[bytes, ...]]:
     if not FEWEST_WORDS <= len(words) <= MOST_WORDS:
         return set()
     return {tuple(b"" if word == blank else word for word in words) for blank in words}
+
+
+def _indents(lines: list[bytes]) -> list[int]:
+    return [len(line) - len(line.lstrip()) for line in lines]
 
 
 def _length(words: set[bytes]) -> int:

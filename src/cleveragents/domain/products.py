@@ -1,49 +1,157 @@
-"""Whether something that was built may have come from a given source, going by their names."""
+"""Which products of a build a change makes stale, going by names, and what to do about each kind.
+
+| Kind | Its build tools | So |
+|---|---|---|
+| Native code, JVM classes, copies | Make again whatever is missing | Stale files are removed |
+| JavaScript | Trust their own record of what they wrote | Stale files must be written anew |
+"""
 
 import re
-from collections.abc import Collection, Iterable
-from posixpath import basename, splitext
+from collections.abc import Collection, Iterable, Mapping
+from posixpath import basename, dirname, splitext
+from typing import NamedTuple
 
 from cleveragents.domain.testfiles import is_test
 
-_NATIVE = ".o .obj .lo .a .so .pyd .node .rlib .rmeta"
-# Kinds of source, with the kinds of product that they are built into.
-_FAMILIES = {
-    ".c .cc .cpp .cxx .h .hh .hpp .m .mm .s .f90 .pyx .rs .zig": _NATIVE,
-    ".java .kt .scala .groovy": ".class .jar",
-    ".ts .tsx .mts .cts .js .jsx .mjs .cjs .vue .svelte": ".js .mjs .cjs",
-    ".py": ".pyc",
+_OBJECTS, _CLASSES, _SCRIPTS = (".o", ".obj", ".lo"), (".class",), (".js", ".mjs", ".cjs")
+_HEADERS = (".h", ".hh", ".hpp")
+_NATIVE_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".m", ".mm", ".s", ".f90", ".pyx", ".rs", ".zig")
+_JVM_SOURCES = (".java", ".kt", ".scala", ".groovy")
+_SCRIPT_SOURCES = (".ts", ".tsx", ".mts", ".cts", ".jsx", ".vue", ".svelte", *_SCRIPTS)
+_BUILT_INTO = {
+    **dict.fromkeys(_NATIVE_SOURCES, (*_OBJECTS, ".so", ".pyd", ".node")),
+    **dict.fromkeys(_JVM_SOURCES, _CLASSES),
+    **dict.fromkeys(_SCRIPT_SOURCES, _SCRIPTS),
+    ".py": (".pyc",),
 }
-_PRODUCTS = {kind: built.split() for kinds, built in _FAMILIES.items() for kind in kinds.split()}
 SCHEMAS = (".proto", ".prisma", ".graphql", ".thrift", ".fbs")
+
+_MAKE = re.compile(r"(GNU)?[Mm]akefile(\.\w+)?|.*\.mk")
+_CMAKE = re.compile(r"CMakeLists\.txt|CMakePresets\.json|.*\.cmake")
+_CARGO = re.compile(r"Cargo\.(toml|lock)")
+_JVM_RULES = re.compile(r"pom\.xml|.*\.gradle(\.kts)?")
+_SCRIPT_RULES = re.compile(
+    r"tsconfig.*\.json|(vite|webpack|rollup|tsup|babel|esbuild)\.config\.\w+"
+)
+_RULES = (_MAKE, _CMAKE, _CARGO, _JVM_RULES, _SCRIPT_RULES)
 _TOOL_SETTINGS = re.compile(r"^\.|\.config\.\w+$")
+_LIBRARY = re.compile(r"\.(a|so|dylib|dll)(\.\d+)*$")
+# Cargo's own store, from which it links each program again. Its fingerprints keep that right.
+_CARGO_STORE = re.compile(r"(^|/)(deps|build|incremental)/")
 
 
-def has_native_code(names: Iterable[str]) -> bool:
+class Staleness(NamedTuple):
+    """`is_unfit` says that the whole folder must go. With `has_scripts`, some must be written."""
+
+    is_unfit: bool = False
+    to_remove: frozenset[str] = frozenset()
+    to_rewrite: frozenset[str] = frozenset()
+    has_scripts: bool = False
+
+    def is_mended_by(self, written: Collection[str]) -> bool:
+        wrote_a_script = any(_suffix(path) in _SCRIPTS for path in written)
+        return self.to_rewrite.issubset(written) and (wrote_a_script or not self.has_scripts)
+
+
+def staleness(
+    products: Mapping[str, bool],
+    changed: Collection[str],
+    sources: Collection[str],
+    *,
+    configures_cmake: bool,
+) -> Staleness:
+    """`products` says of each file in the folder whether it is executable.
+
+    `sources` are all the files that it may be built from. Any of the `changed` that is not among
+    them has been deleted.
+    """
+    kinds, names = set(map(_suffix, products)), set(map(basename, products))
+    is_cmake, is_cargo = "CMakeCache.txt" in names, ".rustc_info.json" in names
+    own = made_from(products, changed, sources)
+    deleted = {_suffix(path) for path in changed if path not in sources}
+    code = {_suffix(p) for p in changed if not (is_test(p) or _TOOL_SETTINGS.search(basename(p)))}
+
+    def alters(rules: re.Pattern[str]) -> bool:
+        return any(rules.fullmatch(basename(path)) for path in changed)
+
+    has_scripts, has_classes = not kinds.isdisjoint(_SCRIPTS), not kinds.isdisjoint(_CLASSES)
+    # A native or JVM build may hold some JavaScript of its own, such as in a report.
+    has_scripts = has_scripts and not (is_cmake or is_cargo or has_classes)
+    if (
+        (has_scripts and (alters(_SCRIPT_RULES) or not deleted.isdisjoint(_SCRIPT_SOURCES)))
+        or (has_classes and (alters(_JVM_RULES) or not deleted.isdisjoint(_JVM_SOURCES)))
+        or (is_cmake and configures_cmake and alters(_CMAKE))  # Its cache keeps the old options.
+    ):
+        return Staleness(is_unfit=True)
+    to_rewrite = {path for path in own if has_scripts and _suffix(path) in _SCRIPTS}
+    to_remove = own - to_rewrite
+    edited = set(map(_suffix, changed))
+    if has_classes and not edited.isdisjoint(_JVM_SOURCES):
+        to_remove |= {path for path in products if path.endswith((".jar", ".war"))}
+    alters_headers = not edited.isdisjoint(_HEADERS)
+    alters_native = alters_headers or not edited.isdisjoint(_NATIVE_SOURCES)
+    if has_native_code(products) and (alters_native or any(map(alters, (_MAKE, _CMAKE, _CARGO)))):
+        linked = (
+            p for p in products if _LIBRARY.search(p) or (products[p] and _suffix(p) != ".sh")
+        )
+        to_remove |= {path for path in linked if not (is_cargo and _CARGO_STORE.search(path))}
+        # A plain Makefile knows neither its own flags nor, without these files, the headers.
+        if not (is_cmake or is_cargo) and (alters(_MAKE) or (alters_headers and ".d" not in kinds)):
+            to_remove |= {path for path in products if _suffix(path) in _OBJECTS}
+    expects_scripts = has_scripts and not code.isdisjoint(_SCRIPT_SOURCES)
+    return Staleness(False, frozenset(to_remove), frozenset(to_rewrite), expects_scripts)
+
+
+def made_from(
+    products: Iterable[str], changed: Iterable[str], sources: Collection[str]
+) -> set[str]:
+    """The products that are copies of the changed files, or have one's name with another ending.
+
+    One is passed over if its folder's name shows that it comes from a namesake of that file.
+    """
+    changed = {path for path in changed if not is_build_rules(path)}
+    wanted = {key for path in changed for key in _keys_of_source(path)}
+    found = [path for path in products if not wanted.isdisjoint(_keys_of_product(path))]
+    stems = set(map(_stem, found))
+    namesakes = {_place(p) for p in sources if _stem(p) in stems} - set(map(_place, changed))
+    return {path for path in found if _place(path) not in namesakes or not dirname(path)}
+
+
+def with_a_product(products: Iterable[str], sources: Iterable[str]) -> list[str]:
+    """The sources after which one of the products is named."""
+    keys = {key for path in products for key in _keys_of_product(path)}
+    return [p for p in sources if not (keys.isdisjoint(_keys_of_source(p)) or is_build_rules(p))]
+
+
+def is_build_rules(path: str) -> bool:
+    return any(rules.fullmatch(basename(path)) for rules in _RULES)
+
+
+def has_native_code(products: Iterable[str]) -> bool:
     """Such builds record absolute paths, so they only work where they were made."""
-    return any(name == "CMakeCache.txt" or _suffix(name) in _NATIVE.split() for name in names)
+    marks = ("CMakeCache.txt", ".rustc_info.json")
+    return any(_suffix(path) in _OBJECTS or basename(path) in marks for path in products)
 
 
-def named_after(names: Iterable[str], sources: Iterable[str]) -> set[str]:
-    """The products that are copies of those sources, or have one's name with another ending."""
-    copies = set(map(basename, sources))
-    built = {(_stem(name), kind) for name in copies for kind in _PRODUCTS.get(_suffix(name), ())}
-    return {name for name in names if name in copies or (_stem(name), _suffix(name)) in built}
+def _keys_of_source(path: str) -> list[tuple[str, str]]:
+    return [
+        (basename(path), ""),
+        *((_stem(path), kind) for kind in _BUILT_INTO.get(_suffix(path), ())),
+    ]
 
 
-def may_be_built_from(names: Collection[str], sources: Collection[str]) -> bool:
-    """A bundle or a library has no source's name, so any product of the right kind counts too."""
-    code = (
-        path for path in sources if not (is_test(path) or _TOOL_SETTINGS.search(basename(path)))
-    )
-    kinds = {kind for path in code for kind in _PRODUCTS.get(_suffix(path), ())}
-    kinds.discard(".pyc")  # Python checks those itself, and they turn up in any kind of build.
-    return not kinds.isdisjoint(map(_suffix, names)) or bool(named_after(names, sources))
+def _keys_of_product(path: str) -> list[tuple[str, str]]:
+    return [(basename(path), ""), (_stem(path), _suffix(path))]
 
 
-def _stem(name: str) -> str:
-    return re.split(r"[.$]", name, maxsplit=1)[0]
+def _place(path: str) -> tuple[str, str]:
+    return basename(dirname(path)), _stem(path)
 
 
-def _suffix(name: str) -> str:
-    return splitext(name)[1].lower()
+def _stem(path: str) -> str:
+    name = basename(path)
+    return name[:1] + name[1:].partition(".")[0].partition("$")[0]
+
+
+def _suffix(path: str) -> str:
+    return splitext(path)[1].lower()

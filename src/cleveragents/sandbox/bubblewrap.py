@@ -2,12 +2,14 @@
 
 import os
 import pwd
+import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -111,6 +113,12 @@ def wrap(
             argv += ["--ro-bind", os.devnull, str(path)]
     argv += _workspace(support, layout, writable)
     return [*argv, "--chdir", str(layout.checkout / layout.folder), "--"]
+
+
+def lost_a_socket(argv: Sequence[str], output: str) -> bool:
+    """Whether bubblewrap gave up because a socket of the host's went away before it was masked."""
+    said = re.fullmatch(r"bwrap: Can't [^/\n]*(/[^\n]*): [^:\n]*\n", output)
+    return bool(said and (os.devnull, said[1]) in pairwise(argv))
 
 
 def _workspace(support: Support, layout: Layout, writable: bool) -> Iterator[str]:

@@ -23,6 +23,7 @@ PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy",
 NO_TERMINAL = {"TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}
 # Bytecode would join the change, and Python trusts it after a same-sized edit in the same second.
 NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
+MOST_RESTARTS = 10
 
 
 def inherited(names: Iterable[str]) -> dict[str, str]:
@@ -85,12 +86,22 @@ class Sandbox:
         should_stop: Callable[[], bool] = lambda: False,
     ) -> Outcome:
         """Run a shell command to its end."""
-        return process.run(
-            self.launch(command, access or Access(), shell),
-            timeout_seconds=timeout_seconds,
-            on_output=on_output,
-            should_stop=should_stop,
-        )
+
+        def attempt(tries_left: int) -> Outcome:
+            launch = self.launch(command, access or Access(), shell)
+
+            def never_started(output: str) -> bool:
+                return tries_left > 0 and bubblewrap.lost_a_socket(launch.argv, output)
+
+            outcome = process.run(
+                launch,
+                timeout_seconds=timeout_seconds,
+                on_output=lambda text: None if never_started(text) else on_output(text),
+                should_stop=should_stop,
+            )
+            return attempt(tries_left - 1) if never_started(outcome.output) else outcome
+
+        return attempt(MOST_RESTARTS)
 
     def launch(self, command: str, access: Access, shell: Sequence[str] = process.BASH) -> Launch:
         """How to start a shell command, for a caller that talks to it through `process.started`."""

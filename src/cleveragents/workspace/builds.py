@@ -2,15 +2,18 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
+import stat
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from cleveragents.domain import products
 from cleveragents.domain.change import parents, path_text
-from cleveragents.domain.products import may_be_built_from
+from cleveragents.domain.products import Staleness
 from cleveragents.domain.review_rules import matching
+from cleveragents.workspace import files
 from cleveragents.workspace.workspace import Workspace
 
 BUILD_NAME = re.compile(
@@ -23,12 +26,13 @@ MOST_FILES_COPIED, MOST_BYTES_COPIED = 2_000, 64 << 20
 
 
 class Inventory(Struct, frozen=True):
-    """The `names` of the files in a folder, their number and size, and when one last changed."""
+    """Each file in a folder and whether it is executable, their size, and their latest time."""
 
-    names: set[bytes]
+    files: dict[str, bool]
     count: int
     size: int
     newest_ns: int
+    has_absolute_links: bool
 
     @property
     def is_small(self) -> bool:
@@ -47,17 +51,38 @@ class Build(NamedTuple):
     changed: set[bytes]
     is_from_setup: bool = False
 
-    @property
-    def is_out_of_date(self) -> bool:
-        return self.has_product_of(self.changed)
+    def staleness(self, present: Iterable[bytes], *, configures_cmake: bool = False) -> Staleness:
+        """Only the files beside it and below count, and the build's rules in the folders above."""
+        owner = owner_of(self.name)
+        changed = [
+            path_text(path)
+            for path in self.changed
+            if path.startswith(owner)
+            or (owner.startswith(owner_of(path)) and products.is_build_rules(path_text(path)))
+        ]
+        if not changed:
+            return Staleness()
+        sources = {path_text(p) for p in present if p.startswith(owner) or p in self.changed}
+        return products.staleness(
+            self.inventory.files, changed, sources, configures_cmake=configures_cmake
+        )
 
-    def has_product_of(
-        self, paths: Iterable[bytes], names: Collection[bytes] | None = None
-    ) -> bool:
-        """Only the sources beside it and below count. `names` stand in for its own files."""
-        sources = [path_text(path) for path in paths if path.startswith(owner_of(self.name))]
-        products = self.inventory.names if names is None else names
-        return bool(sources) and may_be_built_from(list(map(path_text, products)), sources)
+    def with_unbuilt_edits(self, workspace: Workspace) -> "Build":
+        """One of the person's, counting as changed the sources that they have not built yet."""
+        root, owner = workspace.checkout.path + b"/", owner_of(self.name)
+
+        def time_of(path: bytes) -> int:
+            return found.st_mtime_ns if (found := files.status(root + path)) else 0
+
+        records = (
+            p
+            for p in workspace.snapshot.objects
+            if p.endswith(b".tsbuildinfo") and owner_of(p) == owner
+        )
+        built_at = max((self.inventory.newest_ns, *map(time_of, records)))
+        below = {path_text(p): p for p in workspace.snapshot.entries if p.startswith(owner)}
+        sources = (below[text] for text in products.with_a_product(self.inventory.files, below))
+        return self._replace(changed=self.changed | {p for p in sources if time_of(p) > built_at})
 
 
 def owner_of(path: bytes) -> bytes:
@@ -65,19 +90,29 @@ def owner_of(path: bytes) -> bytes:
     return path[: path.rfind(b"/") + 1]
 
 
-def inventory(*folders: bytes, newer_than_ns: int = -1) -> Inventory:
-    names, count, size, newest = set(), 0, 0, 0
-    ahead = list(folders)
+def inventory(*folders: bytes, written_after_ns: int = -1) -> Inventory:
+    found, size, newest, has_absolute_links = {}, 0, 0, False
+    ahead = [(folder, folder) for folder in folders]
     while ahead:
-        with suppress(OSError), os.scandir(ahead.pop()) as entries:  # It may be being rebuilt.
+        top, folder = ahead.pop()
+        with suppress(OSError), os.scandir(folder) as entries:  # It may be being rebuilt.
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
-                    ahead.append(entry.path)
-                elif (found := entry.stat(follow_symlinks=False)).st_mtime_ns > newer_than_ns:
-                    names.add(entry.name)
-                    count, size = count + 1, size + found.st_size
-                    newest = max(newest, found.st_mtime_ns)
-    return Inventory(names, count, size, newest)
+                    ahead.append((top, entry.path))
+                    continue
+                status = entry.stat(follow_symlinks=False)
+                if status.st_ctime_ns > written_after_ns and files.is_file(status.st_mode):
+                    is_executable = stat.S_ISREG(status.st_mode) and status.st_mode & stat.S_IXUSR
+                    found[path_text(entry.path[len(top) + 1 :])] = bool(is_executable)
+                    size, newest = size + status.st_size, max(newest, status.st_mtime_ns)
+                    has_absolute_links |= entry.is_symlink() and os.path.isabs(os.readlink(entry))
+    return Inventory(found, len(found), size, newest, has_absolute_links)
+
+
+def is_emptied(mounted: Build, written: bytes) -> bool:
+    """Whether a command has deleted all that was in it. An overlay marks each as a device."""
+    found = [files.status(written + b"/" + name) for name in os.listdir(mounted.stack[0])]
+    return all(status and stat.S_ISCHR(status.st_mode) for status in found)
 
 
 def build_folders_among(root: bytes, ignored: list[bytes], patterns: Iterable[str]) -> list[bytes]:

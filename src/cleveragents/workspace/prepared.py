@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from cleveragents.domain.change import parents, path_text
-from cleveragents.domain.products import named_after
+from cleveragents.domain.products import made_from
 from cleveragents.workspace import builds, bulk, files
 from cleveragents.workspace.builds import Build, Inventory
 from cleveragents.workspace.listing import BUILT, holds_packages
@@ -49,7 +49,7 @@ class Prepared(msgspec.Struct):
     def outdated_by(self, workspace: Workspace) -> list[bytes]:
         """The changed files of which it has an installed copy, or a loose product."""
         changed = differing(self.file_ids, workspace.file_ids()).difference(self.loose)
-        names = [path_text(os.path.basename(p)) for p in self.loose if not BUILT.search(p)]
+        loose = [path_text(path) for path in self.loose if not BUILT.search(path)]
         layers = (layer for name in self.packages for layer in self.stacks[name])
         sites = [site for layer in layers for site in glob(escape(layer) + b"/lib/*/site-packages")]
 
@@ -61,13 +61,9 @@ class Prepared(msgspec.Struct):
                 bulk.identify(c, algorithm)[1] == original for c in filter(os.path.isfile, copies)
             )
 
-        python = {path for path in changed & self.file_ids.keys() if path.endswith(b".py")}
-        return sorted(
-            path
-            for path in changed
-            if (path in python and is_installed(path))
-            or (names and named_after(names, [path_text(path)]))
-        )
+        known = changed & self.file_ids.keys() if sites else ()
+        with_products = (p for p in changed if loose and made_from(loose, [path_text(p)], ()))
+        return sorted({*filter(is_installed, known), *with_products})
 
 
 def collect(
@@ -117,9 +113,7 @@ def collect(
             made.stacks[name] = below
         found = builds.inventory(*made.stacks[name])
         is_packages = name in made.packages
-        made.inventories[name] = (
-            msgspec.structs.replace(found, names=set()) if is_packages else found
-        )
+        made.inventories[name] = msgspec.structs.replace(found, files={}) if is_packages else found
     workspace.put(dict.fromkeys(sizes.keys() - snapshot.entries.keys()))
     for folder in sorted(new_folders, reverse=True):
         with suppress(OSError):

@@ -16,7 +16,8 @@ VALUE_PATTERNS = (
     re.compile(rb"[\w+-]{8,}"),
 )
 PLAIN_WORD_OR_NUMBER = re.compile(rb"[A-Z]?[a-z]{,15}|[^A-Za-z]+")
-ARCHIVE = re.compile(rb"\.(zip|tgz|gz|bz2|xz|zst|7z)$")
+# How zip, gzip, bzip2, xz, zstd and 7z files begin.
+ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf")
 MOST_VALUES, FEWEST_BYTES = 1000, 6
 
 
@@ -47,7 +48,8 @@ def private_text_in(
         holds_one_whole = (path for path in notable if _gains(file, private[path].strip()))
         if any(_is_copy(file, private[path]) for path in originals.union(holds_one_whole)):
             found.copies.add(file.path)
-        if secrets or file.path in found.copies or ARCHIVE.search(file.path):
+        is_archive = file.after and file.after.content.startswith(ARCHIVES)
+        if secrets or file.path in found.copies or is_archive:
             found.exposed.add(file.path)
     return found
 

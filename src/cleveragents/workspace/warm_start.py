@@ -6,15 +6,22 @@ and many builds begin by deleting their folder.
 
 import os
 import shutil
+import stat
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
+from cleveragents.domain import products
 from cleveragents.domain.change import parents, path_text
-from cleveragents.domain.products import has_native_code, named_after
 from cleveragents.workspace import files
-from cleveragents.workspace.builds import MOST_FILES_COPIED, Build, Inventory, owner_of
+from cleveragents.workspace.builds import (
+    MOST_FILES_COPIED,
+    Build,
+    Inventory,
+    build_folders_among,
+    owner_of,
+)
 from cleveragents.workspace.merge import FileTree
 from cleveragents.workspace.prepared import Prepared
 from cleveragents.workspace.workspace import Workspace
@@ -32,9 +39,9 @@ class WarmStart:
         self._can_mount, self._at_checkout_path = can_mount, at_checkout_path
 
     def can_use(self, persons: Build) -> bool:
-        is_movable = self._at_checkout_path or not has_native_code(
-            map(path_text, persons.inventory.names)
-        )
+        found = persons.inventory
+        is_tied_down = found.has_absolute_links or products.has_native_code(found.files)
+        is_movable = self._at_checkout_path or not is_tied_down
         return is_movable and (persons.inventory.is_small or self._can_mount())
 
     def lay_in_packages(self, setup: Prepared | None) -> None:
@@ -78,23 +85,52 @@ class WarmStart:
             if path in self._workspace.snapshot.entries:
                 os.utime(self._tree + b"/" + path, ns=(stamp, stamp), follow_symlinks=False)
 
+    def remove_products(self, build: Build, paths: Iterable[str], written: bytes) -> bool:
+        """Take files out of a build that has been laid in. False if that cannot be done.
+
+        For a mounted one, they are masked in the folder that keeps what is `written`.
+        """
+        is_mounted = build.name in self._workspace.snapshot.sources
+        try:
+            for path in map(os.fsencode, paths):
+                if is_mounted:
+                    os.makedirs(os.path.dirname(written + b"/" + path), exist_ok=True)
+                    os.mknod(written + b"/" + path, stat.S_IFCHR)
+                else:
+                    files.overwrite(self._tree, {build.name + b"/" + path: None})
+        except OSError:
+            return False
+        return True
+
     def _lay_in_objects(self, builds: Sequence[Build], changed: set[bytes]) -> None:
         """What the person built among their sources, less what came from a changed one."""
         workspace, snapshot = self._workspace, self._workspace.snapshot
-        libraries = [path for path in snapshot.provided - snapshot.private if path not in changed]
-        every = {
-            path: path_text(os.path.basename(path)) for path in (*snapshot.objects, *libraries)
+        objects = {path_text(path): path for path in snapshot.objects}
+        libraries = {
+            path_text(path): path
+            for path in snapshot.provided - snapshot.private - changed
+            if not path.endswith(b".py")
         }
-        sources = list(map(path_text, changed))
-        stale = {name for name in named_after(every.values(), sources) if not name.endswith(".py")}
-        workspace.adopt({path: None for path in libraries if every[path] in stale})
-        owners = {owner_of(build.name) for build in builds if not build.is_from_setup}
+        edited = list(map(path_text, changed))
+        present = {path_text(path) for path in changed if path in snapshot.entries}
+        workspace.adopt(
+            {libraries[text]: None for text in products.made_from(libraries, edited, ())}
+        )
+        stale = products.staleness(
+            dict.fromkeys(objects, False), edited, present, configures_cmake=False
+        )
+        usual = build_folders_among(workspace.checkout.path, snapshot.ignored_folders, ())
+        laid_in = {build.name for build in builds if not build.is_from_setup}
+        owners = set(map(owner_of, laid_in)) - {
+            owner_of(name) for name in usual if name not in laid_in
+        }
 
         def is_usable(path: bytes) -> bool:
             if path.endswith(b".tsbuildinfo"):  # It claims that the output beside it is there.
                 return owner_of(path) in owners
             beside = self._tree + b"/" + owner_of(path).removesuffix(b"__pycache__/")
-            return self._at_checkout_path and every[path] not in stale and os.path.isdir(beside)
+            is_current = path_text(path) not in stale.to_remove
+            return self._at_checkout_path and is_current and os.path.isdir(beside)
 
         usable = [path for path in snapshot.objects if is_usable(path)]
         self._copy_files(workspace.checkout.path, filter(self._is_free, usable[:MOST_FILES_COPIED]))

@@ -90,7 +90,10 @@ class Recheck:
 def _failure(check: Check, preview: Preview) -> Fault:
     message = f"The check `{check.command}` fails on what would land"
     hint = "Mend your files and apply again, or retry the plan on them."
-    if not (preview.follows_saves or preview.base):
+    if preview.is_rewritten:
+        message += ", now that your commit hook has rewritten it"
+        hint = "Mend the hook or the check, or apply to the files."
+    elif not (preview.follows_saves or preview.base):
         message += ", which is a commit with none of your uncommitted work"
         hint = "Commit what it needs, apply to the files, or retry the plan."
     before = " It fails without the change too." if check.passed_before is False else ""

@@ -4,20 +4,23 @@ It is a workspace of its own, made from a snapshot and some versions of files. N
 been in an agent's reach. It starts warm, and three rules keep an old product from passing for new:
 
 1. A source that differs from a build's is newer than everything in that build.
-2. A build that has a deleted source's products is left out.
-3. If a build is out of date and no check rebuilds it, the checks run again without it.
+2. Stale products are removed first, or the whole folder is left out. See `domain/products.py`.
+3. Where they can only be written over, and no check does so, the checks run again without it.
 """
 
 import re
 import time
+from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from cleveragents.domain.change import path_text
 from cleveragents.domain.check_output import failure_lines
 from cleveragents.domain.errors import listed
 from cleveragents.domain.event import EventKind
+from cleveragents.domain.products import Staleness
 from cleveragents.domain.revision import Check
-from cleveragents.services.execution.preparation import SetupError
+from cleveragents.services.execution.preparation import Preparation, SetupError
 from cleveragents.services.execution.project_commands import ProjectCommands
 from cleveragents.services.execution.workbench import Workbench
 from cleveragents.workspace import builds, files
@@ -25,7 +28,7 @@ from cleveragents.workspace.builds import Build
 from cleveragents.workspace.workspace import Workspace
 
 PASSED_OUTPUT_CHARS, FAILED_OUTPUT_LINES, WHOLE_OUTPUT_CHARS = 1_000, 120, 16_000_000
-CANNOT_DELETE_A_MOUNT = re.compile("resource busy|EBUSY|Failed to delete|Unable to delete", re.I)
+CONFIGURES_CMAKE = re.compile(r"\bcmake\b(?! +(--build|--install|-E)\b)")
 
 
 class Result(NamedTuple):
@@ -50,61 +53,89 @@ class CleanRoom:
                     return results
 
     def _round(self, room: Workspace, versions: files.Versions) -> list[Result] | None:
+        """The results, or None if they cannot be relied on and there must be another round."""
         preparation = self._workbench.preparation(self._commands, room)
         room.become_like(self._base)
         preparation.prepare_base()
         try:
             preparation.adopt_change(versions)
-            outdated = [build for build in preparation.builds() if self._is_unfit(room, build)]
-            self._left_out.update(build.stack[-1] for build in outdated)
-            preparation.set_up_again(outdated)
+            found = self._judge_builds(room, preparation)
+            if preparation.set_up_again(build for build, _ in found if self._is_left_out(build)):
+                found = self._judge_builds(room, preparation)
         except SetupError as error:
             self._notice(error.message.partition("\n")[0])
             said = f"{error.message}\n{error.hint or ''}".strip()
             return [
                 Result(Check(c.command, c.folder, False, said), said) for c in self._plan.checks
             ]
-        every = preparation.builds()
-        used = [build for build in every if build.stack[-1] not in self._left_out]
-        preparation.lay_in(used)
-        if unused := [path_text(b.name) for b in every if b not in used and b.is_out_of_date]:
-            self._notice(
-                f"The checks start without {listed(unused)}, which the change makes out of date"
-            )
+        used = [(build, stale) for build, stale in found if not self._is_left_out(build)]
+        preparation.lay_in([build for build, _ in used])
+        if self._leave_out(
+            b for b, stale in used if not preparation.remove_products(b, stale.to_remove)
+        ):
+            return None
+        if unused := [
+            path_text(b.name) for b, stale in found if self._is_left_out(b) and any(stale)
+        ]:
+            self._notice(f"The checks start without {listed(unused)}, which is out of date")
+
+        began_ns = time.time_ns()
         results = [self._check(room, check) for check in self._plan.checks]
-
-        def is_rebuilt(build: Build) -> bool:
+        has_passed, doubtful = all(result.check.passed for result in results), []
+        for build, stale in (each for each in found if any(each[1])):
             places = bytes(room.tree) + b"/" + build.name, bytes(preparation.written_to(build.name))
-            written = builds.inventory(*places, newer_than_ns=build.inventory.newest_ns)
-            return build.has_product_of(build.changed, written.names)
+            written = builds.inventory(*places, written_after_ns=began_ns).files
+            if self._is_left_out(build):
+                self._remember(build, is_never_rebuilt=not written and not stale.is_unfit)
+            elif (build.is_from_setup and not (written or has_passed)) or (
+                has_passed and not stale.is_mended_by(written)
+            ):
+                doubtful.append(build)
+            elif not (written or has_passed):
+                self._notice(f"{path_text(build.name)} is out of date, and no check has rebuilt it")
+        mounted = [build for build, _ in used if build.name in room.snapshot.sources]
+        if not has_passed:  # A mount can be emptied, and not deleted.
+            doubtful += [
+                b for b in mounted if builds.is_emptied(b, bytes(preparation.written_to(b.name)))
+            ]
+        must_run_again = self._leave_out(doubtful)
+        return None if self._person_has_rebuilt(mounted) or must_run_again else results
 
-        for build in outdated:
-            self._remember(build, is_rebuilt=build in every and is_rebuilt(build))
-        has_passed = all(result.check.passed for result in results)
-        # A failure may be a compiler's, which would only fail again, and more slowly.
-        suspects = (b for b in used if b.is_out_of_date and (has_passed or b.is_from_setup))
-        stale = [build for build in suspects if not is_rebuilt(build)]
-        mounted = [build for build in used if build.name in room.snapshot.sources]
-        if any(CANNOT_DELETE_A_MOUNT.search(r.check.output) for r in results if not r.check.passed):
-            stale += mounted
-        self._left_out.update(build.stack[-1] for build in stale)
-        return None if self._person_has_rebuilt(mounted) or stale else results
+    def _judge_builds(
+        self, room: Workspace, preparation: Preparation
+    ) -> list[tuple[Build, Staleness]]:
+        """Each build with what is stale in it. Any that is of no use is left out."""
+        configures = any(CONFIGURES_CMAKE.search(check.command) for check in self._plan.checks)
+        found = [
+            (build, build.staleness(room.snapshot.entries, configures_cmake=configures))
+            for build in preparation.builds(with_unbuilt_edits=True)
+        ]
+        self._leave_out(
+            build
+            for build, stale in found
+            if stale.is_unfit or (not stale.is_mended_by(()) and self._mark(build).exists())
+        )
+        return found
 
-    def _is_unfit(self, room: Workspace, build: Build) -> bool:
-        if build.stack[-1] in self._left_out:
-            return True
-        deleted = build.changed - room.snapshot.entries.keys()
-        is_never_rebuilt = self._workbench.never_rebuilt(self._plan, build.name).exists()
-        return build.has_product_of(deleted) or (is_never_rebuilt and build.is_out_of_date)
+    def _leave_out(self, unfit: Iterable[Build]) -> bool:
+        """Return whether there were any."""
+        places = [build.stack[-1] for build in unfit]
+        self._left_out.update(places)
+        return bool(places)
 
-    def _remember(self, build: Build, *, is_rebuilt: bool) -> None:
+    def _is_left_out(self, build: Build) -> bool:
+        return build.stack[-1] in self._left_out
+
+    def _mark(self, build: Build) -> Path:
+        return self._workbench.never_rebuilt(self._plan, build.name)
+
+    def _remember(self, build: Build, *, is_never_rebuilt: bool) -> None:
         """Later plans need not find out by a second round that these checks never build it."""
-        mark = self._workbench.never_rebuilt(self._plan, build.name)
-        if is_rebuilt:
-            mark.unlink(missing_ok=True)
-        elif build.is_out_of_date:
-            mark.parent.mkdir(mode=0o700, exist_ok=True)
-            mark.touch()
+        if is_never_rebuilt:
+            self._mark(build).parent.mkdir(mode=0o700, exist_ok=True)
+            self._mark(build).touch()
+        else:
+            self._mark(build).unlink(missing_ok=True)
 
     def _person_has_rebuilt(self, mounted: list[Build]) -> bool:
         """An overlay shows their folder as it changes. After a second time, do without it."""
@@ -115,7 +146,7 @@ class CleanRoom:
         if moved:
             self._notice("Your own build changed while the checks ran, so they run again")
         if self._has_seen_a_rebuild:
-            self._left_out.update(build.stack[-1] for build in moved)
+            self._leave_out(moved)
         self._has_seen_a_rebuild |= bool(moved)
         return bool(moved)
 

@@ -13,7 +13,8 @@ from pathlib import Path
 from cleveragents.domain.change import path_text
 from cleveragents.domain.errors import CleverAgentsError, listed
 from cleveragents.domain.event import EventKind
-from cleveragents.domain.packages import Installed, input_matcher, install_command, what_matters
+from cleveragents.domain.installs import Edits, Installed, install_command
+from cleveragents.domain.packages import input_matcher, what_matters
 from cleveragents.services.execution.project_commands import ProjectCommands
 from cleveragents.workspace import files
 from cleveragents.workspace.builds import Build, persons_builds
@@ -25,6 +26,7 @@ OUTPUT_CHARS = 4_000
 NO_NETWORK = (
     "It had no network, since the agent had none. To download, start a plan that has the network."
 )
+NO_INSTALL = "Nothing is installed for the change to {}. If the checks need that, set `setup`"
 BASE_BUILD_SECONDS = 24 * 3600
 BUILD_FILE = re.compile(
     rb"(^|/)(Makefile|CMakeLists.txt|Cargo.toml|pom.xml|build.gradle(.kts)?|tsconfig.json)$"
@@ -62,7 +64,7 @@ class Preparation:
             self._setup = self._find_or_make(
                 ("setup", inputs, named),
                 self._is_current,
-                lambda: self._run_setup(setup, self._policy.setup_network),
+                lambda: self._run_setup(setup, self._policy.setup_network, None),
             )
         has_build = self._policy.build_folders or any(map(BUILD_FILE.search, self._as_checkout))
         if self._plan.project.is_remote and self._plan.checks and has_build:
@@ -77,6 +79,7 @@ class Preparation:
     def adopt_change(self, versions: files.Versions) -> None:
         """Write the change, and install its packages if they differ. Raise if that fails."""
         before = self._inputs(versions)
+        before_bytes = {path: self._read(path) for path in before}
         self._workspace.adopt(versions)
         after = self._inputs(versions)
         manifests = [
@@ -84,20 +87,25 @@ class Preparation:
         ]
         copied = self._setup.outdated_by(self._workspace) if self._setup else []
         if manifests or copied:
-            self._prepare_change(manifests, [*manifests, *map(path_text, copied)])
+            edits = {path: (before_bytes.get(path), self._read(path)) for path in manifests}
+            self._prepare_change(edits, [*manifests, *map(path_text, copied)])
 
-    def set_up_again(self, outdated: Iterable[Build]) -> None:
-        """Make anew those builds of `setup`'s, if it can run as it did before."""
+    def set_up_again(self, outdated: Iterable[Build]) -> bool:
+        """Make anew those builds of `setup`'s, if it can run as before. Return whether it did."""
         names = [path_text(build.name) for build in outdated if build.is_from_setup]
-        if names and not self._lacks_network:
-            self._prepare_change([], [f"the sources of {name}" for name in names])
+        if not names or self._lacks_network:
+            return False
+        self._prepare_change({}, [f"the sources of {name}" for name in names])
+        return True
 
-    def builds(self) -> list[Build]:
+    def builds(self, *, with_unbuilt_edits: bool = False) -> list[Build]:
         """Where two have one name, what was prepared wins over the person's."""
         now = self._workspace.file_ids()
         changed = differing(self._as_checkout, now)
         found = persons_builds(self._workspace, self._policy.build_folders, changed)
         found = [build for build in found if self._warm_start().can_use(build)]
+        if with_unbuilt_edits:
+            found = [build.with_unbuilt_edits(self._workspace) for build in found]
         for prepared in filter(None, (self._setup, self._base_build)):
             found += prepared.builds(now)
         return list({build.name: build for build in found}.values())
@@ -109,6 +117,9 @@ class Preparation:
             start.lay_in_loose_files(self._setup)
         start.lay_in_builds(builds, differing(self._as_checkout, workspace.file_ids()))
 
+    def remove_products(self, build: Build, paths: Iterable[str]) -> bool:
+        return self._warm_start().remove_products(build, paths, bytes(self.written_to(build.name)))
+
     def written_to(self, name: bytes) -> Path:
         return self._commands.sandbox(self._workspace).layout.written_to(os.fsdecode(name))
 
@@ -117,18 +128,22 @@ class Preparation:
         """On a change `setup` runs the agent's code, so it gets only the agent's network."""
         return self._policy.setup_network and self._is_confined and not self._plan.had_network
 
-    def _prepare_change(self, manifests: list[str], reasons: list[str]) -> None:
+    def _prepare_change(self, manifests: Edits, reasons: list[str]) -> None:
         snapshot, had_network = self._workspace.snapshot, self._plan.had_network
         command = self._policy.setup or self._usual_install(manifests)
         if not command:
+            if snapshot.dependencies:
+                self._commands.audience.log(EventKind.NOTICE, NO_INSTALL.format(listed(reasons)))
             return
         network = had_network and (self._policy.setup_network or not self._policy.setup)
 
         def install() -> None:
-            message = f"The change edits {listed(reasons)}, so `{command}` runs on it"
+            message = f"The change edits {listed(reasons)}, so it is installed again"
             self._commands.audience.log(EventKind.NOTICE, message)
             try:
-                self._run_setup(command, network)
+                # Starting from nothing also drops any package that the change no longer asks for.
+                is_from_nothing = manifests and not self._lacks_network
+                self._run_setup(command, network, None if is_from_nothing else self._setup)
             except SetupError as error:
                 could_download = network or not self._is_confined
                 error.message = f"The change edits {listed(reasons)}. {error.message}"
@@ -138,27 +153,27 @@ class Preparation:
         key = (self._plan.id, command, self._inputs(snapshot.entries), network)
         self._setup = self._find_or_make(key, self._is_current, install)
 
-    def _usual_install(self, manifests: list[str]) -> str | None:
-        workspace = self._workspace
-        paths = {path_text(path): path for path in workspace.snapshot.entries}
-        places = {
-            name: os.path.dirname(path_text(name)) or "."
-            for name in workspace.snapshot.dependencies
-        }
-        environments = [
-            place
-            for name, place in places.items()
-            if os.path.exists(workspace.checkout.path + b"/" + name + b"/pyvenv.cfg")
-        ]
+    def _usual_install(self, manifests: Edits) -> str | None:
+        root, installed = self._workspace.checkout.root, Installed(set(), {})
+        for name in map(os.fsdecode, self._workspace.snapshot.dependencies):
+            installed.packages_in.add(folder := os.path.dirname(name) or ".")
+            if (root / name / "pyvenv.cfg").exists():
+                has_pip = (root / name / "bin/pip").exists()
+                installed.pip_in[folder] = "python -m pip" if has_pip else "uv pip"
         return install_command(
             manifests,
-            lambda path: workspace.original(paths[path]).content if path in paths else None,
-            Installed(list(places.values()), environments),
+            self._read,
+            installed,
             has_network=self._plan.had_network,
+            is_offline=self._is_confined and not self._plan.had_network,
         )
 
-    def _run_setup(self, command: str, network: bool) -> None:
-        self._warm_start().lay_in_packages(self._setup)
+    def _read(self, path: str) -> bytes | None:
+        is_there = os.fsencode(path) in self._workspace.snapshot.entries
+        return self._workspace.original(os.fsencode(path)).content if is_there else None
+
+    def _run_setup(self, command: str, network: bool, on_top_of: Prepared | None) -> None:
+        self._warm_start().lay_in_packages(on_top_of)
         outcome = self._commands.run(self._workspace, command, network=network)
         if outcome.exit_code != 0:
             said = outcome.output[-OUTPUT_CHARS:]
@@ -196,14 +211,19 @@ class Preparation:
 
     def _is_current(self, prepared: Prepared) -> bool:
         builds = prepared.builds(self._workspace.file_ids())
-        return not (any(b.is_out_of_date for b in builds) or prepared.outdated_by(self._workspace))
+        present = self._workspace.snapshot.entries
+        return not (
+            any(any(b.staleness(present)) for b in builds) or prepared.outdated_by(self._workspace)
+        )
 
     def _inputs(self, paths: Iterable[bytes]) -> dict[str, bytes]:
         """What matters in each of those files of the workspace on which an install depends."""
         is_input, entries = input_matcher(self._policy.setup), self._workspace.snapshot.entries
         texts = {path_text(path): path for path in paths if path in entries}
         return {
-            text: what_matters(text, self._workspace.original(texts[text]).content)
+            text: what_matters(
+                text, self._workspace.original(texts[text]).content, self._policy.setup
+            )
             for text in sorted(filter(is_input, texts))
         }
 

@@ -102,6 +102,8 @@ class Workbench:
         self._prepared.trim(
             self._installation.folder / "workspaces", 0 if everything else MOST_KEPT
         )
+        if everything:
+            files.remove(self._installation.folder / "never-rebuilt")
         return removed
 
     def _carry_work(self, plan: Plan, workspace: Workspace) -> None:

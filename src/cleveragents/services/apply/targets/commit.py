@@ -42,7 +42,7 @@ class CommitTarget:
     def preview(self) -> Preview:
         if self._draft.is_empty and not self._has_run_hooks:  # Only the files will change.
             return Preview(outcome(self._files.merged), follows_saves=True)
-        return Preview(*self._draft.unlike_checkout())
+        return Preview(*self._draft.unlike_checkout(), is_rewritten=self._has_run_hooks)
 
     def write(self) -> Written | Overtaken | Rewritten:
         checkout, draft = self._checkout, self._draft

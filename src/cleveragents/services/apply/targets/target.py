@@ -12,13 +12,14 @@ class Preview(NamedTuple):
     """What would land: `versions` laid over the checkout, or over a remote's commit `base`.
 
     `without_change` gives the tree that it is compared with. If it `follows_saves`, it is the
-    person's files, and any save alters it.
+    person's files, and any save alters it. If it `is_rewritten`, a hook has altered it.
     """
 
     versions: Versions
     without_change: Versions = MappingProxyType({})
     base: str | None = None
     follows_saves: bool = False
+    is_rewritten: bool = False
 
 
 class Rewritten:
