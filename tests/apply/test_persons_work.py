@@ -247,15 +247,18 @@ def test_a_private_file_stays_private_under_another_name(app, repo, command):
         ("grep -o a-sample-secret key | sed 's/.*/the token is \"&\", in a sentence/' > doc", True),
         ('. ./key; echo "curl x?key=$API_TOKEN&page=1" >> note.txt', True),
         ("echo 'The password is hu!ter.2.' >> note.txt", True),
+        ("echo 'key = q8Zr2LmXv0Tn5Kp7Wb3Yd9Hs1Fg6Jc4A=' >> note.txt", True),
+        ("echo 'It is P@ss!w0rd#7' >> note.txt", True),
         ("tar czf backup.data key", True),
-        ("sed 's/=.*/=/' key > key.example", False),
+        ("grep _ key | sed 's/=.*/=/' > key.example", False),
         ("echo 'Serve at http://localhost:3000 for development' > doc", False),
     ],
 )
 def test_a_secret_that_is_repeated_in_another_file_asks(app, repo, command, asks):
     repo.sh(f"echo key | tee .gitignore > .worktreeinclude; echo http://localhost:3000 > a; {SAVE}")
+    keys = "q8Zr2LmXv0Tn5Kp7Wb3Yd9Hs1Fg6Jc4A=\nDB=User=sa;Password=P@ss!w0rd#7;\nUNSET_TOKEN=\n"
     urls = "URL=http://localhost:3000\nDATABASE=postgres://me:hu!ter.2@db/app\n"
-    repo.write("key", "API_TOKEN=a-sample-secret\nMODE=development\n" + urls)
+    repo.write("key", "API_TOKEN=a-sample-secret\nMODE=development\n" + urls + keys)
     plan = run(app, command)
     assert (len(plan.files), plan.waiting_on) == (1, "select_tool" if asks else None)
 
@@ -349,9 +352,9 @@ def test_a_save_while_a_hook_fails_is_not_committed_as_its_edit(app, repo, propo
 
 
 def test_revert_keeps_a_save_that_a_hook_staged(app, repo, propose, hook):
-    hook("pre-commit", f"test -e ../ran && exit; : > ../ran; {BOTTOM}; git add poem.txt")
+    hook("pre-commit", "test -e ../ran && exit; : > ../ran; sed -i s/38/7/ poem.txt; git add -u")
     app.plans.revert_plan(app.plans.apply_plan(propose(TOP), to="commit").id)
-    assert repo.read("poem.txt") == POEM.replace("verse 38", "mine")
+    assert repo.read("poem.txt") == POEM.replace("38", "7")
 
 
 def test_a_copy_with_only_short_values_stays_out_and_a_trivial_twin_lands(cli, repo):
@@ -375,3 +378,16 @@ def test_a_save_in_the_instant_before_the_exchange_is_merged(app, repo, propose,
     app.plans.apply_plan(plan)
     assert {"agent", "mine"} <= set(repo.read("poem.txt").split())
     assert sorted(repo.files()) == ["note.txt", "poem.txt"]
+
+
+def test_a_commit_while_the_agent_works_does_not_hide_a_discard(app, repo):
+    repo.write("draft", "mine\n")
+    once(app, lambda each: each.plan.work.workspace_claim, SAVE, repo)
+    assert run(app, "git stash -uq").revision.discards == ("draft",)
+
+
+def test_revert_names_a_file_that_had_the_change_before_apply(app, repo, propose):
+    plan = propose(f"{NOTE}; {TOP}")
+    repo.sh(NOTE)
+    app.plans.revert_plan(app.plans.apply_plan(plan).id)
+    assert any("note.txt had the change" in event.message for event in app.ledger.events(plan))

@@ -15,7 +15,7 @@ _CONTROLS = "autonomy limits paused before_pause granted"
 _WORK = """strategy strategy_rewritten messages answered_step repair_rounds restarts
     workspace_claim confined used_network spend seconds_before_retry"""
 _UNUSED_COLUMNS = "project title automation_profile phase processing_state waiting_on paused"
-_UNEXAMINED = "an earlier version made it, without looking for discards of uncommitted work"
+_UNEXAMINED = "an earlier version made it, and did not look for secrets or discarded work"
 # Only a change that landed earns trust.
 _WITHDRAW_APPROVAL = (
     "DELETE FROM answers WHERE plan_id = ? AND gate = 'select_tool' AND approved = 1"
@@ -76,8 +76,7 @@ def _revision(old: Json) -> Json:
         "reasons_to_ask": proposal.get("holds", []),
         "overwrites_uncommitted": _may_overwrite(old),
     }
-    touches_rules = any(".cleveragents" in file["path"] for file in proposal.get("files", ()))
-    if "landing" not in old and (_may_overwrite(old) or touches_rules):
+    if "landing" not in old and proposal.get("files"):
         revision["reasons_to_always_ask"] = [_UNEXAMINED]
     if proposal.get("set_aside"):
         return revision | {"status": "set_aside"}

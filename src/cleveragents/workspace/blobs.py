@@ -51,10 +51,10 @@ def entries(git: Git, near: Collection[bytes]) -> dict[bytes, Blob]:
     return {path: Blob(*header.split()[:2]) for header, _, path in found}
 
 
-def committed(git: Git, paths: Collection[bytes]) -> dict[bytes, Blob]:
-    """What HEAD holds at those paths."""
+def committed(git: Git, paths: Collection[bytes], commit: str = "HEAD") -> dict[bytes, Blob]:
+    """What a commit holds at those paths."""
     names = [b":(literal)" + path for path in paths] if len(paths) <= FEW_PATHS else []
-    listing = git.attempt("ls-tree", "-r", "-z", "HEAD", "--", *names)  # It fails before a commit.
+    listing = git.attempt("ls-tree", "-r", "-z", commit, "--", *names)  # HEAD may be unborn.
     found = (record.partition(b"\t") for record in listing.stdout.split(b"\0")[:-1])
     return {path: Blob(*header.split()[::2]) for header, _, path in found if path in paths}
 

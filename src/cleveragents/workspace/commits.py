@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -88,7 +89,7 @@ class Draft:
         """Run the hooks on the files that were `written`, and return those as the hooks left them.
 
         A pre-commit hook that rewrites them and fails, as formatters do, gets one more try. An
-        edit that brings new words may be the person's save, so it is never taken for the hook's.
+        edit that adds words may be the person's save, so it is never taken for the hook's.
         """
         ours, as_written = self.tree(), written
         try:
@@ -161,7 +162,7 @@ class Draft:
         edits = {path: (blob, staged[path][1]) for path, blob in cleaned.items()}
         edits = {path: sides for path, sides in edits.items() if sides[0] != sides[1]}
         self._merge(edits, "what your pre-commit hook staged")
-        # An edit that brings new words may be the person's save, which Revert must not take out.
+        # An edit that adds words may be the person's save, which Revert must not take out.
         own = {p for p in edits if not _has_new_words(FileChange(p, on_disk[p], rewritten[p]))}
         if doubtful := sorted(edits.keys() - own):
             self._on_output(
@@ -268,8 +269,8 @@ def _marked(git: Git) -> dict[str, list[bytes]]:
 
 
 def _has_new_words(edit: FileChange) -> bool:
-    def words(version: Version | None) -> set[bytes]:
-        return set(re.findall(rb"\w+", (_content(version) or b"").lower()))
+    def words(version: Version | None) -> Counter[bytes]:
+        return Counter(re.findall(rb"\w+", (_content(version) or b"").lower()))
 
     return not words(edit.after) <= words(edit.before)
 

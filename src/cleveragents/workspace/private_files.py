@@ -8,11 +8,16 @@ from typing import NamedTuple
 from cleveragents.domain.change import Change, FileChange
 from cleveragents.workspace.checkout import Checkout
 
-SETTING_NAME = re.compile(rb"""^[ \t]*(export )?["']?[\w.-]+["']?[ \t]*[=:]""", re.MULTILINE)
+# With nothing after it, a name must be in one letter case, or it may be a key with its padding.
+SETTING_NAME = re.compile(
+    rb"""^[ \t]*(export )?["']?([\w.-]+["']?[ \t]*[=:](?!=*\r?$)|([A-Z0-9_]+|[a-z_.-]+)[=:])""",
+    re.MULTILINE,
+)
 VALUE_PATTERNS = (
     re.compile(rb"""[^\s"']{8,}"""),
     re.compile(rb"""["']([^"'\n]{8,})["']"""),
     re.compile(rb"://[^\s:/]*:([^\s/]{8,})@"),  # The password in a URL.
+    re.compile(rb"""[^\s"';:=]{8,}"""),  # A field of a connection string.
     re.compile(rb"[\w+-]{8,}"),
 )
 PLAIN_WORD_OR_NUMBER = re.compile(rb"[A-Z]?[a-z]{,15}|[^A-Za-z]+")
@@ -45,11 +50,12 @@ def private_text_in(
     for file in (file for file in change if file.after):
         secrets = gains[file.path] - committed
         originals = {sources[value] for value in secrets} | (moved & private.keys())
-        holds_one_whole = (path for path in notable if _gains(file, private[path].strip()))
-        if any(_is_copy(file, private[path]) for path in originals.union(holds_one_whole)):
+        whole = {path for path in notable if _gains(file, private[path].strip())}
+        if any(_is_copy(file, private[path]) for path in originals | whole):
             found.copies.add(file.path)
         is_archive = file.after and file.after.content.startswith(ARCHIVES)
-        if secrets or file.path in found.copies or is_archive:
+        holds_a_file = whole and any(len(private[path].split()) > 1 for path in whole)
+        if secrets or holds_a_file or file.path in found.copies or is_archive:
             found.exposed.add(file.path)
     return found
 

@@ -11,24 +11,28 @@ from cleveragents.workspace.listing import by_repository
 
 
 def uncommitted_in(
-    checkout: Checkout, nested: Sequence[bytes], change: Change
+    checkout: Checkout, nested: Sequence[bytes], change: Change, head: str | None
 ) -> list[Uncommitted]:
-    """The files that the agent found to be different from their repository's last commit."""
+    """The files that the agent found to be different from their repository's last commit.
+
+    `head` is the one that the agent started from. The person may have committed since.
+    """
     by_path = {file.path: file for file in change}
     edited: list[tuple[FileChange, Version | None]] = []
     for top, paths in by_repository(nested, by_path).items():
         repository = Checkout(checkout.root / os.fsdecode(top)) if top else checkout
-        edited += _edited(repository, {path: by_path[top + path] for path in paths})
+        files = {path: by_path[top + path] for path in paths}
+        edited += _edited(repository, files, head if head and not top else "HEAD")
     sides = [FileChange(f.path, old, new) for f, old in edited for new in (f.before, f.after)]
     hunks = patch.bare_hunks(sides)
     return [Uncommitted(*pair, *hunks[2 * n : 2 * n + 2]) for n, pair in enumerate(edited)]
 
 
 def _edited(
-    repository: Checkout, files: dict[bytes, FileChange]
+    repository: Checkout, files: dict[bytes, FileChange], commit: str
 ) -> list[tuple[FileChange, Version | None]]:
     """Each file that had been edited, with its committed version."""
-    stored = blobs.committed(repository.git, files)
+    stored = blobs.committed(repository.git, files, commit)
 
     def as_stored(version: Version | None) -> blobs.Blob | None:
         return blobs.of_version(repository, version) if version else None

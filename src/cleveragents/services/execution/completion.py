@@ -93,7 +93,8 @@ class Completion:
     ) -> None:
         plan, change = lease.plan, capture.change
         files = summarize(change)
-        uncommitted = uncommitted_in(workspace.checkout, workspace.snapshot.nested, change)
+        snapshot = workspace.snapshot
+        uncommitted = uncommitted_in(workspace.checkout, snapshot.nested, change, snapshot.head)
         discards = tuple(map(path_text, discarded(change, uncommitted)))
         left_out = tuple(path for path in capture.left_out if not path.endswith(CACHES))
         revision = Revision(

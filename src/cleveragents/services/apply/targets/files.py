@@ -48,6 +48,8 @@ def vet_revert(checkout: Checkout, order: Order, journal: Journal, merged: Chang
                 f"The change is not in your files, and seems to be in {listed(refs)}.",
                 hint="Switch to that branch or pop that stash, and revert again.",
             )
+    if own := sorted(set(order.result.paths).difference(map(path_text, paths))):
+        journal.notice(f"{listed(own)} had the change before Apply, and so keeps it")
     undone = outcome(merged)
     note_nothing_to_undo(journal, [path for path in paths if path not in undone])
     if paths and (staged := change_search.staged_among(checkout, paths)):
