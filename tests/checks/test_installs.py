@@ -2,7 +2,7 @@
 
 import pytest
 
-from cleveragents.domain.installs import Installed, install_command
+from cleveragents.domain.installs import Installed, install_command, removal_commands
 
 PROJECT = b"[project]\ndependencies = [%s]\noptional-dependencies = {tests = [%s]}"
 MOVED = PROJECT % (b'"six"', b""), PROJECT % (b"", b'"idna>=3"')
@@ -16,15 +16,15 @@ MOVED = PROJECT % (b'"six"', b""), PROJECT % (b"", b'"idna>=3"')
             (b"six\nidna", b"idna"),
             {},
             False,
-            "uv pip uninstall six\nuv pip install -r ./requirements.txt",
+            "uv pip install -r ./requirements.txt",
         ),
-        ("pyproject.toml", MOVED, {}, True, "uv pip uninstall six\nuv pip install -e . 'idna>=3'"),
+        ("pyproject.toml", MOVED, {}, True, "uv pip install -e . 'idna>=3'"),
         (
             "pyproject.toml",
             MOVED,
             {"uv.lock": b""},
             True,
-            "uv pip uninstall six\nuv sync --locked --inexact --extra=tests",
+            "uv sync --locked --inexact --extra=tests",
         ),
         (
             "api/requirements.txt",
@@ -51,3 +51,24 @@ def test_the_command_installs_what_changed(path, edit, others, network, command)
         {"has_network": network, "is_offline": not network},
     )
     assert install_command({path: edit}, others.get, installed, **reach) == command
+
+
+@pytest.mark.parametrize(
+    ("path", "edit", "commands"),
+    [
+        ("requirements.txt", (b"six\nidna", b""), ["uv pip uninstall six"]),
+        (
+            "uv.lock",
+            (b'name = "six"\nname = "tzdata"', b'name = "six"'),
+            ["uv pip uninstall tzdata"],
+        ),
+        (
+            "package.json",
+            (b'{"dependencies": {"ms": "1", "../x": "1"}}', b"{}"),
+            ["rm -rf node_modules/ms"],
+        ),
+    ],
+)
+def test_a_package_goes_if_no_manifest_has_it_any_more(path, edit, commands):
+    manifests = {path: edit[1], "requirements-dev.txt": b"IDNA>=3"}
+    assert removal_commands({path: edit}, manifests, Installed({"."}, {".": "uv pip"})) == commands

@@ -52,8 +52,9 @@ class TestThePersonsBuild:
     def test_is_made_again_for_what_make_cannot_track(self, run, edit):
         assert run(edit, "make").checks[0].output == "compiled x.c\ncompiled y.c\n"
 
-    def test_is_out_of_date_for_an_edit_that_the_person_has_not_built(self, repo, run):
-        repo.sh("sleep 0.02; echo mine > y.c")
+    @pytest.mark.parametrize("name", ["y.c", "any.h", "Makefile"])
+    def test_is_out_of_date_for_an_edit_that_the_person_has_not_built(self, repo, run, name):
+        repo.sh(f"sleep 0.02; echo >> {name}")
         assert not run("touch other", "grep good build/y.o").checks[0].passed
 
     def test_may_be_deleted_by_a_check(self, run):

@@ -1,5 +1,6 @@
 """The usual command that brings the person's packages into line with a changed manifest."""
 
+import json
 import re
 import shlex
 import tomllib
@@ -46,7 +47,7 @@ def install_command(
     is_offline: bool,
 ) -> str | None:
     """Unless the plan `has_network`, a part that the person has never installed is left alone."""
-    removals, installs = [], []
+    installs = []
     for text, (before, after) in sorted(edits.items()):
         if after is None or is_test(text):
             continue
@@ -61,16 +62,34 @@ def install_command(
             command += "".join(sorted({option for option, _ in new - old}))
         elif command == _NPM and is_offline:
             command = _NPM_OFFLINE
-        is_in_use = (locked and folder == ".") or folder in installed.packages_in or (pip and new)
+        is_in_use = (
+            (locked and folder == ".") or folder in installed.packages_in or (pip and old | new)
+        )
         if not (command and (has_network or is_in_use)):
             continue
-        # The install that follows brings back any of these that something else still needs.
-        if pip and (gone := _names(old) - _names(new)):
-            removals.append(
-                f"{pip} uninstall {'' if pip == 'uv pip' else '-y '}{' '.join(sorted(gone))}"
-            )
         installs.append(command if folder == "." else f"(cd ./{shlex.quote(folder)}; {command})")
-    return "\n".join(dict.fromkeys((*removals, *installs))) or None
+    return "\n".join(dict.fromkeys(installs)) or None
+
+
+def removal_commands(
+    edits: Edits, manifests: Mapping[str, bytes], installed: Installed
+) -> list[str]:
+    """What takes out of the person's packages those that none of the `manifests` has any more.
+
+    Installers that work on top of what is there would leave them. The install that follows brings
+    back any that another package needs.
+    """
+    kept = {name for path, content in manifests.items() for name in _python_names(path, content)}
+    commands = []
+    for text, (before, after) in sorted(edits.items()):
+        places = map(str, PurePosixPath(text).parents)
+        pip = next((installed.pip_in[place] for place in places if place in installed.pip_in), None)
+        if pip and (gone := _python_names(text, before) - kept):
+            uninstall = f"{pip} uninstall" + ("" if pip == "uv pip" else " -y")
+            commands.append(f"{uninstall} {shlex.join(sorted(gone))}")
+        if text == "package.json" and (gone := _node_names(before) - _node_names(after)):
+            commands.append(shlex.join(["rm", "-rf", *(f"node_modules/{n}" for n in sorted(gone))]))
+    return commands
 
 
 def _locked(path: PurePosixPath, read: Callable[[str], bytes | None]) -> tuple[str, str] | None:
@@ -122,5 +141,27 @@ def _requirements(path: PurePosixPath, content: bytes | None) -> set[tuple[str, 
     }
 
 
-def _names(requirements: set[tuple[str, str]]) -> set[str]:
-    return {re.split(r"[^\w.-]", line)[0].lower().replace("_", "-") for _, line in requirements}
+def _python_names(text: str, content: bytes | None) -> set[str]:
+    path = PurePosixPath(text)
+    lines = [line for _, line in _requirements(path, content)]
+    if path.name in _LOCK_FILES["pyproject.toml"]:
+        lines = re.findall(
+            r'^name = "(\w.*)"', (content or b"").decode(errors="replace"), re.MULTILINE
+        )
+    return {re.split(r"[^\w.-]", line)[0].lower().replace("_", "-") for line in lines}
+
+
+def _node_names(content: bytes | None) -> set[str]:
+    with suppress(ValueError, AttributeError, TypeError):  # Then the installer will say why.
+        lists = (
+            each
+            for key, each in json.loads(content or b"{}").items()
+            if key.endswith("ependencies")
+        )
+        return {
+            name
+            for each in lists
+            for name in each
+            if re.fullmatch(r"(@\w[\w.-]*/)?\w[\w.-]*", name)
+        }
+    return set()

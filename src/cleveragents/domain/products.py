@@ -14,7 +14,7 @@ from typing import NamedTuple
 from cleveragents.domain.testfiles import is_test
 
 _OBJECTS, _CLASSES, _SCRIPTS = (".o", ".obj", ".lo"), (".class",), (".js", ".mjs", ".cjs")
-_HEADERS = (".h", ".hh", ".hpp")
+_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp", ".tpp", ".def")
 _NATIVE_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".m", ".mm", ".s", ".f90", ".pyx", ".rs", ".zig")
 _JVM_SOURCES = (".java", ".kt", ".scala", ".groovy")
 _SCRIPT_SOURCES = (".ts", ".tsx", ".mts", ".cts", ".jsx", ".vue", ".svelte", *_SCRIPTS)
@@ -96,8 +96,11 @@ def staleness(
         )
         to_remove |= {path for path in linked if not (is_cargo and _CARGO_STORE.search(path))}
         # A plain Makefile knows neither its own flags nor, without these files, the headers.
-        if not (is_cmake or is_cargo) and (alters(_MAKE) or (alters_headers and ".d" not in kinds)):
-            to_remove |= {path for path in products if _suffix(path) in _OBJECTS}
+        tracks_headers = ".d" in kinds and deleted.isdisjoint(_HEADERS)
+        if not (is_cmake or is_cargo) and (
+            alters(_MAKE) or (alters_headers and not tracks_headers)
+        ):
+            to_remove |= {path for path in products if _suffix(path) in (*_OBJECTS, ".d")}
     expects_scripts = has_scripts and not code.isdisjoint(_SCRIPT_SOURCES)
     return Staleness(False, frozenset(to_remove), frozenset(to_rewrite), expects_scripts)
 
@@ -117,10 +120,17 @@ def made_from(
     return {path for path in found if _place(path) not in namesakes or not dirname(path)}
 
 
-def with_a_product(products: Iterable[str], sources: Iterable[str]) -> list[str]:
-    """The sources after which one of the products is named."""
+def inputs_among(products: Collection[str], sources: Iterable[str]) -> list[str]:
+    """The sources after which a product is named, with the headers and the build's rules."""
     keys = {key for path in products for key in _keys_of_product(path)}
-    return [p for p in sources if not (keys.isdisjoint(_keys_of_source(p)) or is_build_rules(p))]
+    headers = _HEADERS if has_native_code(products) else ()
+    return [
+        path
+        for path in sources
+        if not keys.isdisjoint(_keys_of_source(path))
+        or path.endswith(headers)
+        or is_build_rules(path)
+    ]
 
 
 def is_build_rules(path: str) -> bool:

@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -69,20 +69,26 @@ class Build(NamedTuple):
 
     def with_unbuilt_edits(self, workspace: Workspace) -> "Build":
         """One of the person's, counting as changed the sources that they have not built yet."""
-        root, owner = workspace.checkout.path + b"/", owner_of(self.name)
+        owner, objects = owner_of(self.name), workspace.snapshot.objects
+        records = [p for p in objects if p.endswith(b".tsbuildinfo") and owner_of(p) == owner]
+        built_at = max(self.inventory.newest_ns, newest_of(workspace, records))
+        edits = edited_since(workspace, built_at, self.inventory.files, owner)
+        return self._replace(changed=self.changed | edits)
 
-        def time_of(path: bytes) -> int:
-            return found.st_mtime_ns if (found := files.status(root + path)) else 0
 
-        records = (
-            p
-            for p in workspace.snapshot.objects
-            if p.endswith(b".tsbuildinfo") and owner_of(p) == owner
-        )
-        built_at = max((self.inventory.newest_ns, *map(time_of, records)))
-        below = {path_text(p): p for p in workspace.snapshot.entries if p.startswith(owner)}
-        sources = (below[text] for text in products.with_a_product(self.inventory.files, below))
-        return self._replace(changed=self.changed | {p for p in sources if time_of(p) > built_at})
+def edited_since(
+    workspace: Workspace, time_ns: int, built: Collection[str], owner: bytes = b""
+) -> set[bytes]:
+    """The person's sources under `owner` that went into those products, and are newer."""
+    below = {path_text(p): p for p in workspace.snapshot.entries if p.startswith(owner)}
+    sources = (below[text] for text in products.inputs_among(built, below))
+    return {path for path in sources if newest_of(workspace, [path]) > time_ns}
+
+
+def newest_of(workspace: Workspace, paths: Iterable[bytes]) -> int:
+    """When the person last wrote any of these."""
+    found = (files.status(workspace.checkout.path + b"/" + path) for path in paths)
+    return max((status.st_mtime_ns for status in found if status), default=0)
 
 
 def owner_of(path: bytes) -> bytes:

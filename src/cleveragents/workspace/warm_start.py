@@ -20,6 +20,8 @@ from cleveragents.workspace.builds import (
     Build,
     Inventory,
     build_folders_among,
+    edited_since,
+    newest_of,
     owner_of,
 )
 from cleveragents.workspace.merge import FileTree
@@ -116,6 +118,10 @@ class WarmStart:
         workspace.adopt(
             {libraries[text]: None for text in products.made_from(libraries, edited, ())}
         )
+        if native := [text for text in objects if text.endswith(".o")]:
+            built_at = newest_of(workspace, map(objects.__getitem__, native))
+            unbuilt = list(map(path_text, edited_since(workspace, built_at, native)))
+            edited, present = [*edited, *unbuilt], present.union(unbuilt)
         stale = products.staleness(
             dict.fromkeys(objects, False), edited, present, configures_cmake=False
         )

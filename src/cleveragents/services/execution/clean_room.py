@@ -29,6 +29,7 @@ from cleveragents.workspace.workspace import Workspace
 
 PASSED_OUTPUT_CHARS, FAILED_OUTPUT_LINES, WHOLE_OUTPUT_CHARS = 1_000, 120, 16_000_000
 CONFIGURES_CMAKE = re.compile(r"\bcmake\b(?! +(--build|--install|-E)\b)")
+ONLY_BUILDS = re.compile(r"\bcmake +--build|\b(make|ninja)\b.* -C|\bcd +\S*build")
 
 
 class Result(NamedTuple):
@@ -105,7 +106,9 @@ class CleanRoom:
         self, room: Workspace, preparation: Preparation
     ) -> list[tuple[Build, Staleness]]:
         """Each build with what is stale in it. Any that is of no use is left out."""
-        configures = any(CONFIGURES_CMAKE.search(check.command) for check in self._plan.checks)
+        script = "\n".join(check.command for check in self._plan.checks)
+        # A check that is a script or a target of make's may well configure too.
+        configures = bool(CONFIGURES_CMAKE.search(script) or not ONLY_BUILDS.search(script))
         found = [
             (build, build.staleness(room.snapshot.entries, configures_cmake=configures))
             for build in preparation.builds(with_unbuilt_edits=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 from cleveragents.domain.change import path_text
 from cleveragents.domain.errors import CleverAgentsError, listed
 from cleveragents.domain.event import EventKind
-from cleveragents.domain.installs import Edits, Installed, install_command
+from cleveragents.domain.installs import Edits, Installed, install_command, removal_commands
 from cleveragents.domain.packages import input_matcher, what_matters
 from cleveragents.services.execution.project_commands import ProjectCommands
 from cleveragents.workspace import files
@@ -130,11 +130,19 @@ class Preparation:
 
     def _prepare_change(self, manifests: Edits, reasons: list[str]) -> None:
         snapshot, had_network = self._workspace.snapshot, self._plan.had_network
-        command = self._policy.setup or self._usual_install(manifests)
-        if not command:
+        installed, inputs = self._installed(), self._inputs(snapshot.entries)
+        is_offline = self._is_confined and not had_network
+        command = self._policy.setup or install_command(
+            manifests, self._read, installed, has_network=had_network, is_offline=is_offline
+        )
+        # With no sandbox, `vendor` is a link to the person's own.
+        is_into_vendor = re.search(r"\b(bundle|composer) install", command or "")
+        if not command or (is_into_vendor and not (self._is_confined or self._policy.setup)):
             if snapshot.dependencies:
                 self._commands.audience.log(EventKind.NOTICE, NO_INSTALL.format(listed(reasons)))
             return
+        present = {path: self._read(path) or b"" for path in inputs}
+        script = "\n".join([*removal_commands(manifests, present, installed), command])
         network = had_network and (self._policy.setup_network or not self._policy.setup)
 
         def install() -> None:
@@ -143,30 +151,24 @@ class Preparation:
             try:
                 # Starting from nothing also drops any package that the change no longer asks for.
                 is_from_nothing = manifests and not self._lacks_network
-                self._run_setup(command, network, None if is_from_nothing else self._setup)
+                self._run_setup(script, network, None if is_from_nothing else self._setup)
             except SetupError as error:
                 could_download = network or not self._is_confined
                 error.message = f"The change edits {listed(reasons)}. {error.message}"
                 error.hint = None if could_download else NO_NETWORK
                 raise
 
-        key = (self._plan.id, command, self._inputs(snapshot.entries), network)
+        key = (self._plan.id, command, inputs, network)
         self._setup = self._find_or_make(key, self._is_current, install)
 
-    def _usual_install(self, manifests: Edits) -> str | None:
+    def _installed(self) -> Installed:
         root, installed = self._workspace.checkout.root, Installed(set(), {})
         for name in map(os.fsdecode, self._workspace.snapshot.dependencies):
             installed.packages_in.add(folder := os.path.dirname(name) or ".")
             if (root / name / "pyvenv.cfg").exists():
                 has_pip = (root / name / "bin/pip").exists()
                 installed.pip_in[folder] = "python -m pip" if has_pip else "uv pip"
-        return install_command(
-            manifests,
-            self._read,
-            installed,
-            has_network=self._plan.had_network,
-            is_offline=self._is_confined and not self._plan.had_network,
-        )
+        return installed
 
     def _read(self, path: str) -> bytes | None:
         is_there = os.fsencode(path) in self._workspace.snapshot.entries
