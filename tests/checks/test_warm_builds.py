@@ -52,6 +52,10 @@ class TestThePersonsBuild:
     def test_is_made_again_for_what_make_cannot_track(self, run, edit):
         assert run(edit, "make").checks[0].output == "compiled x.c\ncompiled y.c\n"
 
+    def test_is_made_again_for_a_header_that_may_hide_another(self, repo, run):
+        repo.sh("touch a.h; make; touch build/x.d")
+        assert run("mkdir sub; touch sub/a.h", "make").checks[0].output.count("compiled") == 2
+
     @pytest.mark.parametrize("name", ["y.c", "any.h", "Makefile"])
     def test_is_out_of_date_for_an_edit_that_the_person_has_not_built(self, repo, run, name):
         repo.sh(f"sleep 0.02; echo >> {name}")

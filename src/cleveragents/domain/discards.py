@@ -33,6 +33,21 @@ class Uncommitted(NamedTuple):
         return Counter(_marked(self.persons, b"+")) - Counter(_marked(self.remaining, b"+"))
 
 
+def following_renames(files: Sequence[FileChange], change: Change) -> list[FileChange]:
+    """A deleted file ends as the new one that has most of its lines, if that has over half."""
+    is_wanted = any(file.after is None for file in files)
+    new = [(f.after, _lines(f.after)) for f in change if is_wanted and f.after and not f.before]
+
+    def followed(file: FileChange) -> FileChange:
+        lines = _lines(file.before)
+        shared = [(lines & other).total() for _, other in new]
+        if not shared or max(shared) * 2 <= lines.total():
+            return file
+        return FileChange(file.path, file.before, new[shared.index(max(shared))][0])
+
+    return [file if file.after else followed(file) for file in files]
+
+
 def overwrites(uncommitted: Sequence[Uncommitted]) -> bool:
     """Whether the change may hold the only copy of anything that the person wrote."""
     return any(not work.persons or work.missing_lines() for work in uncommitted)
@@ -42,7 +57,10 @@ def discarded(change: Change, uncommitted: Sequence[Uncommitted]) -> list[bytes]
     """The paths in which the change discards something."""
     if not uncommitted:
         return []
-    gained = {line for file in change for line in _lines(file.after) - _lines(file.before)}
+    followed = [work.file for work in uncommitted]
+    results = {file.after for file in followed}  # A renamed file gains only what it lacked before.
+    files = [*followed, *(file for file in change if file.after not in results)]
+    gained = {line for file in files for line in _lines(file.after) - _lines(file.before)}
     new_files = [file.after.content for file in change if file.after and not file.before]
     return [work.file.path for work in uncommitted if _discards(work, gained, new_files)]
 

@@ -7,6 +7,7 @@
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from posixpath import basename, dirname, splitext
 from typing import NamedTuple
@@ -101,6 +102,10 @@ def staleness(
             alters(_MAKE) or (alters_headers and not tracks_headers)
         ):
             to_remove |= {path for path in products if _suffix(path) in (*_OBJECTS, ".d")}
+        # No tool notices that a header now hides another of the same name.
+        headers = Counter(basename(path) for path in sources if path.endswith(_HEADERS))
+        if not is_cargo and any(headers[basename(path)] > 1 for path in changed):
+            to_remove |= {path for path in products if _suffix(path) in _OBJECTS}
     expects_scripts = has_scripts and not code.isdisjoint(_SCRIPT_SOURCES)
     return Staleness(False, frozenset(to_remove), frozenset(to_rewrite), expects_scripts)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from cleveragents.domain.change import Change, FileChange
+from cleveragents.domain.change import Change, FileChange, Version
 from cleveragents.workspace.checkout import Checkout
 
 # With nothing after it, a name must be in one letter case, or it may be a key with its padding.
@@ -72,8 +72,14 @@ def _values(content: bytes) -> list[bytes]:
 
 
 def _gains(file: FileChange, value: bytes) -> bool:
-    had_it = file.before and value in file.before.content
-    return bool(file.after and value in file.after.content and not had_it)
+    """In its name, or in its text as UTF-8 or UTF-16."""
+    wide = value.decode(errors="replace").encode("utf-16-le")[:-1]
+
+    def has_it(version: Version | None) -> bool:
+        texts = (file.path, version.content) if version else ()
+        return any(value in text or wide in text for text in texts)
+
+    return has_it(file.after) and not has_it(file.before)
 
 
 def _committed(checkout: Checkout, values: set[bytes]) -> set[bytes]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from cleveragents.domain.change import Change, FileChange, Version
-from cleveragents.domain.discards import Uncommitted
+from cleveragents.domain.discards import Uncommitted, following_renames
 from cleveragents.workspace import blobs, patch
 from cleveragents.workspace.checkout import Checkout
 from cleveragents.workspace.listing import by_repository
@@ -23,6 +23,8 @@ def uncommitted_in(
         repository = Checkout(checkout.root / os.fsdecode(top)) if top else checkout
         files = {path: by_path[top + path] for path in paths}
         edited += _edited(repository, files, head if head and not top else "HEAD")
+    followed = following_renames([file for file, _ in edited], change)
+    edited = [(file, old) for file, (_, old) in zip(followed, edited, strict=True)]
     sides = [FileChange(f.path, old, new) for f, old in edited for new in (f.before, f.after)]
     hunks = patch.bare_hunks(sides)
     return [Uncommitted(*pair, *hunks[2 * n : 2 * n + 2]) for n, pair in enumerate(edited)]

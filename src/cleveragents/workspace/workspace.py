@@ -187,6 +187,9 @@ class Workspace:
         exact = {
             f.path for f in change if f.after and self._copier.object_id(f.after.content) in ids
         }
+        rules = {file.path for file in change if os.path.basename(file.path) == b".gitignore"}
+        if rules and private - self.ignored(private):  # The next `git add` would take them.
+            exposed |= rules
         return PrivateText(copies | exact, exposed - exact)
 
     def touched(self) -> Touched:
