@@ -204,3 +204,35 @@ def test_setup_runs_again_for_a_script_or_a_data_file_that_it_used(
     repo.sh("echo 'echo old > ../out' | tee api/make.sh > api/data")
     configure(f"setup: {setup}")
     assert run(f"sed -i s/old/new/ {edited}", "grep new out").checks[0].passed
+
+
+CMAKE = """\
+cmake_minimum_required(VERSION 3.10)
+project(sample C)
+option(BROKEN "Breaks (the build)" OFF)
+configure_file(version.h.in version.h)
+file(GLOB SOURCES *.c)
+add_executable(sample ${SOURCES})
+target_include_directories(sample PRIVATE ${CMAKE_BINARY_DIR})
+if(BROKEN)
+  target_compile_options(sample PRIVATE --no-such-option)
+endif()
+"""
+
+
+def test_cmake_builds_what_a_fresh_copy_would(repo, run):
+    need_sandbox()
+    need("cmake")
+    repo.write("CMakeLists.txt", CMAKE)
+    repo.write("main.c", '#include "version.h"\nint main(void) { return 0; }\n')
+    repo.sh("echo build > .gitignore; touch version.h.in; cmake -B build; cmake --build build")
+    verdicts = {
+        "mv main.c renamed.c": True,
+        "echo '# A remark' >> CMakeLists.txt": True,
+        "echo broken > new.c": False,
+        "sed -i s/OFF/ON/ CMakeLists.txt": False,
+        "sed -i /configure_file/d CMakeLists.txt": False,
+    }
+    assert {
+        work: run(work, "cmake --build build").checks[0].passed for work in verdicts
+    } == verdicts

@@ -29,6 +29,7 @@ SCHEMAS = (".proto", ".prisma", ".graphql", ".thrift", ".fbs")
 
 _MAKE = re.compile(r"(GNU)?[Mm]akefile(\.\w+)?|.*\.mk")
 _CMAKE = re.compile(r"CMakeLists\.txt|CMakePresets\.json|.*\.cmake")
+_CMAKE_OPTION = re.compile(rb"""(?i)\b(option|set)\s*\(\s*(\w+)((?:"[^"]*+"|[^)"])*+)\)""")
 _CARGO = re.compile(r"Cargo\.(toml|lock)")
 _JVM_RULES = re.compile(r"pom\.xml|.*\.gradle(\.kts)?")
 _SCRIPT_RULES = re.compile(
@@ -42,12 +43,16 @@ _CARGO_STORE = re.compile(r"(^|/)(deps|build|incremental)/")
 
 
 class Staleness(NamedTuple):
-    """`is_unfit` says that the whole folder must go. With `has_scripts`, some must be written."""
+    """`is_unfit` says that the whole folder must go. With `has_scripts`, some must be written.
+
+    A CMake build `must_configure` again if its rules, or its list of sources, may have changed.
+    """
 
     is_unfit: bool = False
     to_remove: frozenset[str] = frozenset()
     to_rewrite: frozenset[str] = frozenset()
     has_scripts: bool = False
+    must_configure: bool = False
 
     def is_mended_by(self, written: Collection[str]) -> bool:
         wrote_a_script = any(_suffix(path) in _SCRIPTS for path in written)
@@ -107,7 +112,27 @@ def staleness(
         if not is_cargo and any(headers[basename(path)] > 1 for path in changed):
             to_remove |= {path for path in products if _suffix(path) in _OBJECTS}
     expects_scripts = has_scripts and not code.isdisjoint(_SCRIPT_SOURCES)
-    return Staleness(False, frozenset(to_remove), frozenset(to_rewrite), expects_scripts)
+    compiled = {_stem(path) for path in own}
+    native = (path for path in changed if path.endswith(_NATIVE_SOURCES))
+    alters_list = any(path not in sources or _stem(path) not in compiled for path in native)
+    if is_cmake and alters(_CMAKE):  # Configuring makes again what its templates still call for.
+        templates = {splitext(basename(path))[0] for path in sources if path.endswith(".in")}
+        to_remove |= {p for p in products if p.endswith(_HEADERS) and basename(p) in templates}
+    must_configure = is_cmake and (alters_list or alters(_CMAKE))
+    stale = frozenset(to_remove), frozenset(to_rewrite)
+    return Staleness(False, *stale, expects_scripts, must_configure)
+
+
+def redefined_cmake_options(path: str, before: bytes, after: bytes) -> set[str]:
+    """The options that a CMake file now defines differently. A cache keeps their old values."""
+    if not _CMAKE.fullmatch(basename(path)):
+        return set()
+    differing = set(_CMAKE_OPTION.findall(before)) ^ set(_CMAKE_OPTION.findall(after))
+    return {
+        name.decode()
+        for kind, name, rest in differing
+        if kind.lower() == b"option" or b"CACHE" in rest
+    }
 
 
 def made_from(

@@ -16,7 +16,6 @@ from cleveragents.domain import products
 from cleveragents.domain.change import parents, path_text
 from cleveragents.workspace import files
 from cleveragents.workspace.builds import (
-    MOST_FILES_COPIED,
     Build,
     Inventory,
     build_folders_among,
@@ -28,6 +27,7 @@ from cleveragents.workspace.merge import FileTree
 from cleveragents.workspace.prepared import Prepared
 from cleveragents.workspace.workspace import Workspace
 
+MOST_OBJECTS = 2_000
 MARGIN_NS = 1_000_000
 
 
@@ -139,7 +139,7 @@ class WarmStart:
             return self._at_checkout_path and is_current and os.path.isdir(beside)
 
         usable = [path for path in snapshot.objects if is_usable(path)]
-        self._copy_files(workspace.checkout.path, filter(self._is_free, usable[:MOST_FILES_COPIED]))
+        self._copy_files(workspace.checkout.path, filter(self._is_free, usable[:MOST_OBJECTS]))
 
     def _lay_in_folder(self, name: bytes, stack: list[bytes], inventory: Inventory) -> None:
         snapshot, target = self._workspace.snapshot, self._tree + b"/" + name

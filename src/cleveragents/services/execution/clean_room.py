@@ -8,7 +8,9 @@ been in an agent's reach. It starts warm, and three rules keep an old product fr
 3. Where they can only be written over, and no check does so, the checks run again without it.
 """
 
+import os
 import re
+import shlex
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,7 +20,7 @@ from cleveragents.domain.change import path_text
 from cleveragents.domain.check_output import failure_lines
 from cleveragents.domain.errors import listed
 from cleveragents.domain.event import EventKind
-from cleveragents.domain.products import Staleness
+from cleveragents.domain.products import Staleness, is_build_rules, redefined_cmake_options
 from cleveragents.domain.revision import Check
 from cleveragents.services.execution.preparation import Preparation, SetupError
 from cleveragents.services.execution.project_commands import ProjectCommands
@@ -80,6 +82,8 @@ class CleanRoom:
         ]:
             self._notice(f"The checks start without {listed(unused)}, which is out of date")
 
+        for build in (build for build, stale in used if stale.must_configure):
+            self._configure_again(room, build)
         began_ns = time.time_ns()
         results = [self._check(room, check) for check in self._plan.checks]
         has_passed, doubtful = all(result.check.passed for result in results), []
@@ -119,6 +123,17 @@ class CleanRoom:
             if stale.is_unfit or (not stale.is_mended_by(()) and self._mark(build).exists())
         )
         return found
+
+    def _configure_again(self, room: Workspace, build: Build) -> None:
+        """The person's own choices stay in CMake's cache. If this fails, so will the build."""
+        options = set()
+        for path in build.changed & room.snapshot.entries.keys():
+            if is_build_rules(text := path_text(path)):
+                old = files.read(room.checkout.path + b"/" + path)
+                before, after = old.content if old else b"", room.original(path).content
+                options |= redefined_cmake_options(text, before, after)
+        forgetting = (f"-U{name}" for name in sorted(options))
+        self._commands.run(room, shlex.join(["cmake", *forgetting, f"./{os.fsdecode(build.name)}"]))
 
     def _leave_out(self, unfit: Iterable[Build]) -> bool:
         """Return whether there were any."""
