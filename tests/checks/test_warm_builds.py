@@ -214,6 +214,8 @@ configure_file(version.h.in version.h)
 file(GLOB SOURCES *.c)
 add_executable(sample ${SOURCES})
 target_include_directories(sample PRIVATE ${CMAKE_BINARY_DIR})
+file(STRINGS FLAGS FLAGS)
+target_compile_options(sample PRIVATE ${FLAGS})
 if(BROKEN)
   target_compile_options(sample PRIVATE --no-such-option)
 endif()
@@ -225,13 +227,17 @@ def test_cmake_builds_what_a_fresh_copy_would(repo, run):
     need("cmake")
     repo.write("CMakeLists.txt", CMAKE)
     repo.write("main.c", '#include "version.h"\nint main(void) { return 0; }\n')
-    repo.sh("echo build > .gitignore; touch version.h.in; cmake -B build; cmake --build build")
+    repo.sh(
+        "echo build > .gitignore; touch version.h.in FLAGS; cmake -B build; cmake --build build"
+    )
     verdicts = {
         "mv main.c renamed.c": True,
         "echo '# A remark' >> CMakeLists.txt": True,
         "echo broken > new.c": False,
         "sed -i s/OFF/ON/ CMakeLists.txt": False,
         "sed -i /configure_file/d CMakeLists.txt": False,
+        "sed -i /configure_file/d CMakeLists.txt; rm version.h.in": False,
+        "echo --no-such-option > FLAGS": False,
     }
     assert {
         work: run(work, "cmake --build build").checks[0].passed for work in verdicts

@@ -45,7 +45,7 @@ _CARGO_STORE = re.compile(r"(^|/)(deps|build|incremental)/")
 class Staleness(NamedTuple):
     """`is_unfit` says that the whole folder must go. With `has_scripts`, some must be written.
 
-    A CMake build `must_configure` again if its rules, or its list of sources, may have changed.
+    A CMake build `must_configure` again if anything that went into that may have changed.
     """
 
     is_unfit: bool = False
@@ -113,12 +113,17 @@ def staleness(
             to_remove |= {path for path in products if _suffix(path) in _OBJECTS}
     expects_scripts = has_scripts and not code.isdisjoint(_SCRIPT_SOURCES)
     compiled = {_stem(path) for path in own}
-    native = (path for path in changed if path.endswith(_NATIVE_SOURCES))
-    alters_list = any(path not in sources or _stem(path) not in compiled for path in native)
+    # CMake may list, read or copy any file as it configures. An edit to compiled code is exempt.
+    edits_only_code = all(
+        path in sources and path.endswith(_NATIVE_SOURCES) and _stem(path) in compiled
+        for path in changed
+    )
     if is_cmake and alters(_CMAKE):  # Configuring makes again what its templates still call for.
-        templates = {splitext(basename(path))[0] for path in sources if path.endswith(".in")}
+        templates = {
+            splitext(basename(path))[0] for path in {*sources, *changed} if path.endswith(".in")
+        }
         to_remove |= {p for p in products if p.endswith(_HEADERS) and basename(p) in templates}
-    must_configure = is_cmake and (alters_list or alters(_CMAKE))
+    must_configure = is_cmake and not edits_only_code
     stale = frozenset(to_remove), frozenset(to_rewrite)
     return Staleness(False, *stale, expects_scripts, must_configure)
 
