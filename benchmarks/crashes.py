@@ -63,7 +63,7 @@ def propose(app):
 
 
 def run(app, verb, plan, to, kill_after_seconds=None):
-    """Run the command, and return the seconds from its first draft to the end of its write."""
+    """Run the command, and return the seconds from its journal entry to the end of its write."""
     options = ["--to", to] if verb == "apply" else []
     process = subprocess.Popen(
         [sys.executable, "-m", "cleveragents", verb, plan, *options],
@@ -71,8 +71,7 @@ def run(app, verb, plan, to, kill_after_seconds=None):
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
-    # The change's first file is `a`, so its first draft is at the top of the checkout.
-    while not os.path.lexists(f".cleveragents-{plan}-0") and process.poll() is None:
+    while not app.ledger.get(plan).state.intent and process.poll() is None:
         time.sleep(0.0005)
     began = time.monotonic()
     if kill_after_seconds is None:
