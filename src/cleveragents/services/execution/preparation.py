@@ -66,8 +66,9 @@ class Preparation:
                 self._is_current,
                 lambda: self._run_setup(setup, self._policy.setup_network, None),
             )
-        has_build = self._policy.build_folders or any(map(BUILD_FILE.search, self._as_checkout))
-        if self._plan.project.is_remote and self._plan.checks and has_build:
+        if not (self._plan.project.is_remote and self._plan.checks):
+            return
+        if self._policy.build_folders or any(map(BUILD_FILE.search, self._as_checkout)):
             checks = [(check.command, check.folder) for check in self._plan.checks]
             self._base_build = self._find_or_make(
                 ("build", checks, self._setup and self._setup.place),
