@@ -34,10 +34,10 @@ def built(repo, size):
 class TestThePersonsBuild:
     def test_is_warm_for_the_agent_and_the_checks_and_stays_as_it_was(self, repo, run):
         before = repo.files()
-        plan = run(f"{EDIT}; make > made", "make", "cat made")
+        plan = run(f"{EDIT}; make > made.md", "make", "cat made.md")
         assert [check.output for check in plan.checks] == ["compiled x.c\n"] * 2
         assert repo.files() == before
-        assert run("touch other", "cat build/x.o").checks[0].output == "good\n"
+        assert run("touch notes.md", "cat build/x.o").checks[0].output == "good\n"
 
     def test_has_no_product_of_a_deleted_source(self, run):
         assert run("rm y.c", "make -s >/dev/null; ls build").checks[0].output == "x.o\n"
@@ -48,9 +48,20 @@ class TestThePersonsBuild:
         plan = run(EDIT, f"grep good build/{product}", profile="ci")
         assert (plan.checks[0].passed, "no check has rebuilt it" in log(plan)) == (False, True)
 
-    @pytest.mark.parametrize("edit", ["echo >> Makefile", "touch new.h"])
+    @pytest.mark.parametrize("edit", ["echo >> Makefile", "touch new.h", "echo 2 > VERSION"])
     def test_is_made_again_for_what_make_cannot_track(self, run, edit):
         assert run(edit, "make").checks[0].output == "compiled x.c\ncompiled y.c\n"
+
+    @pytest.mark.parametrize(
+        ("mention", "edit"),
+        [
+            ("""echo '#include "y.c"' >> x.c""", "y.c"),
+            ("echo '# flags.py' >> Makefile", "flags.py"),
+        ],
+    )
+    def test_is_made_again_for_a_file_that_another_names(self, repo, run, mention, edit):
+        repo.sh(f"{mention}; make -B")
+        assert run(f"echo >> {edit}", "make").checks[0].output.count("compiled") == 2
 
     def test_is_made_again_for_a_header_that_may_hide_another(self, repo, run):
         repo.sh("touch a.h; make; touch build/x.d")
@@ -59,7 +70,7 @@ class TestThePersonsBuild:
     @pytest.mark.parametrize("name", ["y.c", "any.h", "Makefile"])
     def test_is_out_of_date_for_an_edit_that_the_person_has_not_built(self, repo, run, name):
         repo.sh(f"sleep 0.02; echo >> {name}")
-        assert not run("touch other", "grep good build/y.o").checks[0].passed
+        assert not run("touch notes.md", "grep good build/y.o").checks[0].passed
 
     def test_may_be_deleted_by_a_check(self, run):
         assert run(EDIT, "rm -rf build 2>/dev/null; make").checks[0].passed
@@ -84,6 +95,22 @@ def test_objects_among_the_sources_are_warm_too(repo, run):
     repo.write("Makefile", MAKEFILE.replace("build/", "").replace("mkdir -p build; ", ""))
     repo.sh("echo '*.o' > .gitignore; echo good | tee x.c > y.c; make")
     assert run(EDIT, "make").checks[0].output == "compiled x.c\n"
+    assert run("echo 2 > VERSION", "make").checks[0].output.count("compiled") == 2
+
+
+@pytest.mark.parametrize(("name", "is_there"), [("a/_version.py", True), ("a/_v.py", False)])
+def test_a_generated_file_goes_when_its_manifest_stops_naming_it(repo, run, name, is_there):
+    repo.sh("echo _version.py > .gitignore; mkdir a; touch a/main.py a/_version.py")
+    repo.write("pyproject.toml", "[tool.hatch]\nversion-file = 'a/_version.py'\n")
+    edit = f"sed -i 's,a/_version.py,{name},; $a# Edited' pyproject.toml"
+    assert run(edit, "cat a/_version.py").checks[0].passed is is_there
+
+
+def test_a_failed_install_shows_its_cause_and_keeps_the_rest(app, repo, run, configure):
+    configure("setup: test ! -e package.json || { seq 500; echo npm error lost; seq 3000; false; }")
+    plan = run("""echo '{"dependencies": 2}' > package.json""", "true")
+    assert "\nnpm error lost\n" in plan.checks[0].output
+    assert "\n1500\n" in app.ledger.check_output(plan.id, 1)
 
 
 @pytest.mark.parametrize("sandbox", ["auto", "off"])

@@ -7,11 +7,12 @@ from itertools import islice
 SIGNS_OF_FAILURE = (
     re.compile(
         r"\b(FAIL(ED|URE)?|ERROR|Failed|panicked)\b|(?i:\b(error|fatal)( ?\[?[A-Z]{1,2}\d+\]?)?:)"
-        r"|^\s*(not ok\b|E  |[✕✗✖●]|\d+\) )|\*\*\* "
+        r"|^\s*(not ok\b|npm (error|ERR!)|E  |[✕✗✖●]|\d+\) )|\*\*\* "
     ),
     re.compile(r"\w(Error|Exception)\b|\bTraceback\b"),
 )
 PASSING = re.compile(r"^\s*(ok\b|[✓✔]|PASS\b|# Subtest)|\bPASSED\b|\.\.\. ok$")
+FAILED_OUTPUT_LINES = 120
 LINES_AFTER = 2
 LONGEST_LINE_CHARS = 400
 

@@ -80,3 +80,9 @@ _REDUCERS = {
     "pyproject.toml": _pyproject,
     "uv.lock": _uv_lock,
 }
+
+
+def is_dropped_from(path: bytes, old_manifest: bytes, new_manifest: bytes) -> bool:
+    """Whether a manifest used to name that file, by its path or its last part, and has stopped."""
+    names = (path, path.rpartition(b"/")[2])
+    return any(name in old_manifest and name not in new_manifest for name in names)

@@ -8,10 +8,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache
 from posixpath import basename, dirname, splitext
 from typing import NamedTuple
 
+from cleveragents.domain.change import path_text
 from cleveragents.domain.testfiles import is_test
 
 _OBJECTS, _CLASSES, _SCRIPTS = (".o", ".obj", ".lo"), (".class",), (".js", ".mjs", ".cjs")
@@ -25,6 +27,8 @@ _BUILT_INTO = {
     **dict.fromkeys(_SCRIPT_SOURCES, _SCRIPTS),
     ".py": (".pyc",),
 }
+_PROSE = (".md", ".rst", ".adoc")
+_NOT_NATIVE = (*_PROSE, *_JVM_SOURCES, *_SCRIPT_SOURCES, ".py")
 SCHEMAS = (".proto", ".prisma", ".graphql", ".thrift", ".fbs")
 
 _MAKE = re.compile(r"(GNU)?[Mm]akefile(\.\w+)?|.*\.mk")
@@ -37,6 +41,7 @@ _SCRIPT_RULES = re.compile(
 )
 _RULES = (_MAKE, _CMAKE, _CARGO, _JVM_RULES, _SCRIPT_RULES)
 _TOOL_SETTINGS = re.compile(r"^\.|\.config\.\w+$")
+_INCLUDE = re.compile(rb"""include\s*["<']([^">'\n]+)""")
 _LIBRARY = re.compile(r"\.(a|so|dylib|dll)(\.\d+)*$")
 # Cargo's own store, from which it links each program again. Its fingerprints keep that right.
 _CARGO_STORE = re.compile(r"(^|/)(deps|build|incremental)/")
@@ -63,13 +68,14 @@ def staleness(
     products: Mapping[str, bool],
     changed: Collection[str],
     sources: Collection[str],
+    read: Callable[[str], bytes],
     *,
     configures_cmake: bool,
 ) -> Staleness:
     """`products` says of each file in the folder whether it is executable.
 
-    `sources` are all the files that it may be built from. Any of the `changed` that is not among
-    them has been deleted.
+    `sources` are all the files that it may be built from, and `read` gives the content of one. Any
+    of the `changed` that is not among them has been deleted.
     """
     kinds, names = set(map(_suffix, products)), set(map(basename, products))
     is_cmake, is_cargo = "CMakeCache.txt" in names, ".rustc_info.json" in names
@@ -94,23 +100,21 @@ def staleness(
     edited = set(map(_suffix, changed))
     if has_classes and not edited.isdisjoint(_JVM_SOURCES):
         to_remove |= {path for path in products if path.endswith((".jar", ".war"))}
-    alters_headers = not edited.isdisjoint(_HEADERS)
-    alters_native = alters_headers or not edited.isdisjoint(_NATIVE_SOURCES)
+    alters_native = not edited.isdisjoint((*_HEADERS, *_NATIVE_SOURCES))
     if has_native_code(products) and (alters_native or any(map(alters, (_MAKE, _CMAKE, _CARGO)))):
         linked = (
             p for p in products if _LIBRARY.search(p) or (products[p] and _suffix(p) != ".sh")
         )
         to_remove |= {path for path in linked if not (is_cargo and _CARGO_STORE.search(path))}
-        # A plain Makefile knows neither its own flags nor, without these files, the headers.
-        tracks_headers = ".d" in kinds and deleted.isdisjoint(_HEADERS)
-        if not (is_cmake or is_cargo) and (
-            alters(_MAKE) or (alters_headers and not tracks_headers)
-        ):
-            to_remove |= {path for path in products if _suffix(path) in (*_OBJECTS, ".d")}
+    objects = {path for path in products if _suffix(path) in _OBJECTS}
+    if objects and not is_cargo:
         # No tool notices that a header now hides another of the same name.
         headers = Counter(basename(path) for path in sources if path.endswith(_HEADERS))
-        if not is_cargo and any(headers[basename(path)] > 1 for path in changed):
-            to_remove |= {path for path in products if _suffix(path) in _OBJECTS}
+        if any(headers[basename(path)] > 1 for path in changed):
+            to_remove |= objects
+        is_plain_make = not is_cmake and "build.ninja" not in names
+        if is_plain_make and _make_may_miss(changed, sources, read, tracks_includes=".d" in kinds):
+            to_remove |= objects | {path for path in products if _suffix(path) == ".d"}
     expects_scripts = has_scripts and not code.isdisjoint(_SCRIPT_SOURCES)
     compiled = {_stem(path) for path in own}
     # CMake may list, read or copy any file as it configures. An edit to compiled code is exempt.
@@ -126,6 +130,37 @@ def staleness(
     must_configure = is_cmake and not edits_only_code
     stale = frozenset(to_remove), frozenset(to_rewrite)
     return Staleness(False, *stale, expects_scripts, must_configure)
+
+
+def _make_may_miss(
+    changed: Collection[str],
+    sources: Collection[str],
+    read: Callable[[str], bytes],
+    *,
+    tracks_includes: bool,
+) -> bool:
+    """A plain Makefile knows only the inputs that it lists, and any file may be another.
+
+    So its objects are trusted only if every changed file is of a kind that is known to be safe.
+    """
+
+    def is_safe(path: str) -> bool:
+        if _suffix(path) in _HEADERS:
+            return tracks_includes and path in sources
+        if _suffix(path) in _NATIVE_SOURCES:
+            return (tracks_includes and path in sources) or basename(path) not in included()
+        return _suffix(path) in _NOT_NATIVE and basename(path).encode() not in makefiles()
+
+    @cache
+    def included() -> set[str]:
+        code = (read(path) for path in sources if _suffix(path) in (*_HEADERS, *_NATIVE_SOURCES))
+        return {basename(path_text(name)) for text in code for name in _INCLUDE.findall(text)}
+
+    @cache
+    def makefiles() -> bytes:
+        return b"".join(read(path) for path in sources if _MAKE.fullmatch(basename(path)))
+
+    return not all(map(is_safe, changed))
 
 
 def redefined_cmake_options(path: str, before: bytes, after: bytes) -> set[str]:

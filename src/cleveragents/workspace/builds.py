@@ -51,7 +51,7 @@ class Build(NamedTuple):
     changed: set[bytes]
     is_from_setup: bool = False
 
-    def staleness(self, present: Iterable[bytes], *, configures_cmake: bool = False) -> Staleness:
+    def staleness(self, workspace: Workspace, *, configures_cmake: bool = False) -> Staleness:
         """Only the files beside it and below count, and the build's rules in the folders above."""
         owner = owner_of(self.name)
         changed = [
@@ -60,11 +60,17 @@ class Build(NamedTuple):
             if path.startswith(owner)
             or (owner.startswith(owner_of(path)) and products.is_build_rules(path_text(path)))
         ]
-        if not changed:
+        if not (changed and self.inventory.files):
             return Staleness()
-        sources = {path_text(p) for p in present if p.startswith(owner) or p in self.changed}
+        present = workspace.snapshot.entries
+        sources = {path_text(p): p for p in present if p.startswith(owner) or p in self.changed}
+
+        def read(text: str) -> bytes:
+            found = files.read(bytes(workspace.tree) + b"/" + sources[text])
+            return found.content if found else b""
+
         return products.staleness(
-            self.inventory.files, changed, sources, configures_cmake=configures_cmake
+            self.inventory.files, changed, sources, read, configures_cmake=configures_cmake
         )
 
     def with_unbuilt_edits(self, workspace: Workspace) -> "Build":
@@ -74,6 +80,16 @@ class Build(NamedTuple):
         built_at = max(self.inventory.newest_ns, newest_of(workspace, records))
         edits = edited_since(workspace, built_at, self.inventory.files, owner)
         return self._replace(changed=self.changed | edits)
+
+
+def among_sources(workspace: Workspace, changed: set[bytes]) -> Build:
+    """What the person built beside their sources, as one build with no folder of its own."""
+    objects = workspace.snapshot.objects
+    if native := [path for path in objects if path.endswith(b".o")]:
+        built_at = newest_of(workspace, native)
+        changed = changed | edited_since(workspace, built_at, list(map(path_text, native)))
+    found = dict.fromkeys(map(path_text, objects), False)
+    return Build(b"", [], Inventory(found, len(found), 0, 0, False), changed)
 
 
 def edited_since(

@@ -18,9 +18,8 @@ from cleveragents.workspace import files
 from cleveragents.workspace.builds import (
     Build,
     Inventory,
+    among_sources,
     build_folders_among,
-    edited_since,
-    newest_of,
     owner_of,
 )
 from cleveragents.workspace.merge import FileTree
@@ -57,8 +56,10 @@ class WarmStart:
         root = workspace.checkout.path
         snapshot.sources = {name: [root + b"/" + name] for name in snapshot.dependencies}
         snapshot.packages = sorted({*snapshot.dependencies, *(setup.packages if setup else ())})
-        for name in setup.packages if setup else ():
-            if setup and setup.stacks[name] != snapshot.sources.get(name):
+        if setup is None:
+            return
+        for name in setup.packages:
+            if setup.stacks[name] != snapshot.sources.get(name):
                 self._lay_in_folder(name, setup.stacks[name], setup.inventories[name])
 
     def lay_in_loose_files(self, setup: Prepared) -> None:
@@ -80,6 +81,7 @@ class WarmStart:
         """
         for build in builds:
             self._lay_in_folder(build.name, build.stack, build.inventory)
+        self._drop_stale_libraries(changed)
         self._lay_in_objects(builds, changed)
         newest = max((build.inventory.newest_ns for build in builds), default=0)
         stamp = max(time.time_ns(), newest + MARGIN_NS)
@@ -104,27 +106,21 @@ class WarmStart:
             return False
         return True
 
-    def _lay_in_objects(self, builds: Sequence[Build], changed: set[bytes]) -> None:
-        """What the person built among their sources, less what came from a changed one."""
-        workspace, snapshot = self._workspace, self._workspace.snapshot
-        objects = {path_text(path): path for path in snapshot.objects}
+    def _drop_stale_libraries(self, changed: set[bytes]) -> None:
+        """Take out each compiled module of the person's that came from a changed source."""
+        snapshot = self._workspace.snapshot
         libraries = {
             path_text(path): path
             for path in snapshot.provided - snapshot.private - changed
             if not path.endswith(b".py")
         }
-        edited = list(map(path_text, changed))
-        present = {path_text(path) for path in changed if path in snapshot.entries}
-        workspace.adopt(
-            {libraries[text]: None for text in products.made_from(libraries, edited, ())}
-        )
-        if native := [text for text in objects if text.endswith(".o")]:
-            built_at = newest_of(workspace, map(objects.__getitem__, native))
-            unbuilt = list(map(path_text, edited_since(workspace, built_at, native)))
-            edited, present = [*edited, *unbuilt], present.union(unbuilt)
-        stale = products.staleness(
-            dict.fromkeys(objects, False), edited, present, configures_cmake=False
-        )
+        stale = products.made_from(libraries, map(path_text, changed), ())
+        self._workspace.adopt({libraries[text]: None for text in stale})
+
+    def _lay_in_objects(self, builds: Sequence[Build], changed: set[bytes]) -> None:
+        """What the person built among their sources, less what is stale."""
+        workspace, snapshot = self._workspace, self._workspace.snapshot
+        stale = among_sources(workspace, changed).staleness(workspace)
         usual = build_folders_among(workspace.checkout.path, snapshot.ignored_folders, ())
         laid_in = {build.name for build in builds if not build.is_from_setup}
         owners = set(map(owner_of, laid_in)) - {

@@ -12,12 +12,12 @@ import os
 import re
 import shlex
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from cleveragents.domain.change import path_text
-from cleveragents.domain.check_output import failure_lines
+from cleveragents.domain.check_output import FAILED_OUTPUT_LINES, failure_lines
 from cleveragents.domain.errors import listed
 from cleveragents.domain.event import EventKind
 from cleveragents.domain.products import Staleness, is_build_rules, redefined_cmake_options
@@ -29,7 +29,7 @@ from cleveragents.workspace import builds, files
 from cleveragents.workspace.builds import Build
 from cleveragents.workspace.workspace import Workspace
 
-PASSED_OUTPUT_CHARS, FAILED_OUTPUT_LINES, WHOLE_OUTPUT_CHARS = 1_000, 120, 16_000_000
+PASSED_OUTPUT_CHARS, WHOLE_OUTPUT_CHARS = 1_000, 16_000_000
 CONFIGURES_CMAKE = re.compile(r"\bcmake\b(?! +(--build|--install|-E)\b)")
 ONLY_BUILDS = re.compile(r"\bcmake +--build|\b(make|ninja)\b.* -C|\bcd +\S*build")
 
@@ -66,11 +66,7 @@ class CleanRoom:
             if preparation.set_up_again(build for build, _ in found if self._is_left_out(build)):
                 found = self._judge_builds(room, preparation)
         except SetupError as error:
-            self._notice(error.message.partition("\n")[0])
-            said = f"{error.message}\n{error.hint or ''}".strip()
-            return [
-                Result(Check(c.command, c.folder, False, said), said) for c in self._plan.checks
-            ]
+            return self._all_failed(error)
         used = [(build, stale) for build, stale in found if not self._is_left_out(build)]
         preparation.lay_in([build for build, _ in used])
         if self._leave_out(
@@ -86,7 +82,32 @@ class CleanRoom:
             self._configure_again(room, build)
         began_ns = time.time_ns()
         results = [self._check(room, check) for check in self._plan.checks]
-        has_passed, doubtful = all(result.check.passed for result in results), []
+        has_passed = all(result.check.passed for result in results)
+        doubtful = list(self._doubtful(room, preparation, found, began_ns, has_passed=has_passed))
+        mounted = [build for build, _ in used if build.name in room.snapshot.sources]
+        if not has_passed:  # A mount can be emptied, and not deleted.
+            doubtful += [
+                b for b in mounted if builds.is_emptied(b, bytes(preparation.written_to(b.name)))
+            ]
+        must_run_again = self._leave_out(doubtful)
+        return None if self._person_has_rebuilt(mounted) or must_run_again else results
+
+    def _all_failed(self, error: SetupError) -> list[Result]:
+        headline, hint = error.message.partition("\n")[0], error.hint or ""
+        self._notice(headline)
+        said, whole = f"{error.message}\n{hint}".strip(), f"{headline}\n{error.output}{hint}"
+        return [Result(Check(c.command, c.folder, False, said), whole) for c in self._plan.checks]
+
+    def _doubtful(
+        self,
+        room: Workspace,
+        preparation: Preparation,
+        found: list[tuple[Build, Staleness]],
+        began_ns: int,
+        *,
+        has_passed: bool,
+    ) -> Iterator[Build]:
+        """The stale builds that the checks did not mend, and that may have decided the verdict."""
         for build, stale in (each for each in found if any(each[1])):
             places = bytes(room.tree) + b"/" + build.name, bytes(preparation.written_to(build.name))
             written = builds.inventory(*places, written_after_ns=began_ns).files
@@ -95,16 +116,9 @@ class CleanRoom:
             elif (build.is_from_setup and not (written or has_passed)) or (
                 has_passed and not stale.is_mended_by(written)
             ):
-                doubtful.append(build)
+                yield build
             elif not (written or has_passed):
                 self._notice(f"{path_text(build.name)} is out of date, and no check has rebuilt it")
-        mounted = [build for build, _ in used if build.name in room.snapshot.sources]
-        if not has_passed:  # A mount can be emptied, and not deleted.
-            doubtful += [
-                b for b in mounted if builds.is_emptied(b, bytes(preparation.written_to(b.name)))
-            ]
-        must_run_again = self._leave_out(doubtful)
-        return None if self._person_has_rebuilt(mounted) or must_run_again else results
 
     def _judge_builds(
         self, room: Workspace, preparation: Preparation
@@ -114,7 +128,7 @@ class CleanRoom:
         # A check that is a script or a target of make's may well configure too.
         configures = bool(CONFIGURES_CMAKE.search(script) or not ONLY_BUILDS.search(script))
         found = [
-            (build, build.staleness(room.snapshot.entries, configures_cmake=configures))
+            (build, build.staleness(room, configures_cmake=configures))
             for build in preparation.builds(with_unbuilt_edits=True)
         ]
         self._leave_out(

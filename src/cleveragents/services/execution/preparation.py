@@ -11,18 +11,18 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from cleveragents.domain.change import path_text
+from cleveragents.domain.check_output import FAILED_OUTPUT_LINES, failure_lines
 from cleveragents.domain.errors import CleverAgentsError, listed
 from cleveragents.domain.event import EventKind
 from cleveragents.domain.installs import Edits, Installed, install_command, removal_commands
-from cleveragents.domain.packages import input_matcher, what_matters
+from cleveragents.domain.packages import input_matcher, is_dropped_from, what_matters
 from cleveragents.services.execution.project_commands import ProjectCommands
 from cleveragents.workspace import files
-from cleveragents.workspace.builds import Build, persons_builds
+from cleveragents.workspace.builds import Build, owner_of, persons_builds
 from cleveragents.workspace.prepared import Prepared, PreparedStore, collect, mark_used
 from cleveragents.workspace.warm_start import WarmStart
 from cleveragents.workspace.workspace import Workspace, differing
 
-OUTPUT_CHARS = 4_000
 NO_NETWORK = (
     "It had no network, since the agent had none. To download, start a plan that has the network."
 )
@@ -34,7 +34,9 @@ BUILD_FILE = re.compile(
 
 
 class SetupError(CleverAgentsError):
-    """`setup`, or an install, failed."""
+    """`setup`, or an install, failed. The message has only a part of its `output`."""
+
+    output = ""
 
 
 class Preparation:
@@ -82,6 +84,7 @@ class Preparation:
         before = self._inputs(versions)
         before_bytes = {path: self._read(path) for path in before}
         self._workspace.adopt(versions)
+        self._drop_files_no_longer_generated(before_bytes)
         after = self._inputs(versions)
         manifests = [
             path for path in sorted({*before, *after}) if before.get(path) != after.get(path)
@@ -162,6 +165,18 @@ class Preparation:
         key = (self._plan.id, command, inputs, network)
         self._setup = self._find_or_make(key, self._is_current, install)
 
+    def _drop_files_no_longer_generated(self, old_manifests: dict[str, bytes | None]) -> None:
+        """An install left the person files such as `_version.py`, where a manifest told it to."""
+        snapshot = self._workspace.snapshot
+        for manifest, old in old_manifests.items():
+            owner, new = owner_of(os.fsencode(manifest)), self._read(manifest) or b""
+            below = (
+                path for path in snapshot.provided - snapshot.private if path.startswith(owner)
+            )
+            self._workspace.adopt(
+                {p: None for p in below if is_dropped_from(p[len(owner) :], old or b"", new)}
+            )
+
     def _installed(self) -> Installed:
         root, installed = self._workspace.checkout.root, Installed(set(), {})
         for name in map(os.fsdecode, self._workspace.snapshot.dependencies):
@@ -179,11 +194,13 @@ class Preparation:
         self._warm_start().lay_in_packages(on_top_of)
         outcome = self._commands.run(self._workspace, command, network=network)
         if outcome.exit_code != 0:
-            said = outcome.output[-OUTPUT_CHARS:]
-            raise SetupError(
+            said = "\n".join(failure_lines(outcome.output, FAILED_OUTPUT_LINES))
+            error = SetupError(
                 f"The setup command `{command}` {outcome.ending}.\n{said}".strip(),
                 hint=None if network else "If it downloads, set `setup_network: true`.",
             )
+            error.output = outcome.output
+            raise error
 
     def _run_checks_to_build(self) -> None:
         message = "The checks run once without any change, for a build that later plans start from"
@@ -214,10 +231,8 @@ class Preparation:
 
     def _is_current(self, prepared: Prepared) -> bool:
         builds = prepared.builds(self._workspace.file_ids())
-        present = self._workspace.snapshot.entries
-        return not (
-            any(any(b.staleness(present)) for b in builds) or prepared.outdated_by(self._workspace)
-        )
+        is_stale = any(any(build.staleness(self._workspace)) for build in builds)
+        return not (is_stale or prepared.outdated_by(self._workspace))
 
     def _inputs(self, paths: Iterable[bytes]) -> dict[str, bytes]:
         """What matters in each of those files of the workspace on which an install depends."""
