@@ -132,6 +132,8 @@ def test_a_package_of_a_monorepo_finds_the_dist_of_another(repo, run, log, confi
         ("echo new > src/index.ts", "touch dist/index.js dist/esm/index.js", "4"),
         ("echo new > src/index.ts", "touch dist/index.js", "1"),
         ("echo {} > tsconfig.json", "touch dist/index.js", "1"),
+        ("sed -i s/tsc/true/ package.json", "touch dist/index.js", "1"),
+        ("sed -i s/jest/true/ package.json", "touch dist/index.js", "4"),
         ("rm src/other/index.ts", "touch dist/index.js", "1"),
     ],
 )
@@ -139,6 +141,7 @@ def test_old_javascript_stays_only_if_all_that_is_stale_is_written_anew(
     repo, run, edit, build, left
 ):
     repo.write(".gitignore", "dist\n*.tsbuildinfo\n")
+    repo.write("package.json", '{"scripts": {"build": "tsc", "test": "jest"}}')
     repo.sh("mkdir -p src/other dist/esm dist/other; touch src/index.ts src/other/index.ts")
     repo.sh("touch dist/index.js dist/esm/index.js dist/other/index.js a.tsbuildinfo")
     check = f"mkdir -p dist; {build}; find . -name '*.js' -o -name '*.tsbuildinfo' | wc -l"

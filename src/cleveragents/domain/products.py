@@ -6,6 +6,7 @@
 | JavaScript | Trust their own record of what they wrote | Stale files must be written anew |
 """
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -39,6 +40,7 @@ _JVM_RULES = re.compile(r"pom\.xml|.*\.gradle(\.kts)?")
 _SCRIPT_RULES = re.compile(
     r"tsconfig.*\.json|(vite|webpack|rollup|tsup|babel|esbuild)\.config\.\w+"
 )
+_NO_BUILD_SCRIPT = re.compile(r"test|lint|format|start|dev|watch")
 _RULES = (_MAKE, _CMAKE, _CARGO, _JVM_RULES, _SCRIPT_RULES)
 _TOOL_SETTINGS = re.compile(r"^\.|\.config\.\w+$")
 _INCLUDE = re.compile(rb"""include\s*["<']([^">'\n]+)""")
@@ -71,6 +73,7 @@ def staleness(
     read: Callable[[str], bytes],
     *,
     configures_cmake: bool,
+    alters_npm_scripts: bool,
 ) -> Staleness:
     """`products` says of each file in the folder whether it is executable.
 
@@ -89,8 +92,9 @@ def staleness(
     has_scripts, has_classes = not kinds.isdisjoint(_SCRIPTS), not kinds.isdisjoint(_CLASSES)
     # A native or JVM build may hold some JavaScript of its own, such as in a report.
     has_scripts = has_scripts and not (is_cmake or is_cargo or has_classes)
+    alters_script_rules = alters_npm_scripts or alters(_SCRIPT_RULES)
     if (
-        (has_scripts and (alters(_SCRIPT_RULES) or not deleted.isdisjoint(_SCRIPT_SOURCES)))
+        (has_scripts and (alters_script_rules or not deleted.isdisjoint(_SCRIPT_SOURCES)))
         or (has_classes and (alters(_JVM_RULES) or not deleted.isdisjoint(_JVM_SOURCES)))
         or (is_cmake and configures_cmake and alters(_CMAKE))  # Its cache keeps the old options.
     ):
@@ -161,6 +165,15 @@ def _make_may_miss(
         return b"".join(read(path) for path in sources if _MAKE.fullmatch(basename(path)))
 
     return not all(map(is_safe, changed))
+
+
+def alters_npm_build(before: bytes, after: bytes) -> bool:
+    """Whether a `package.json` has changed or lost a script that may have made a build."""
+    try:
+        old, new = (dict(json.loads(text).get("scripts", {})) for text in (before, after))
+    except (ValueError, TypeError, AttributeError):
+        return before != after
+    return any(new.get(name) != old[name] for name in old if not _NO_BUILD_SCRIPT.match(name))
 
 
 def redefined_cmake_options(path: str, before: bytes, after: bytes) -> set[str]:

@@ -53,24 +53,29 @@ class Build(NamedTuple):
 
     def staleness(self, workspace: Workspace, *, configures_cmake: bool = False) -> Staleness:
         """Only the files beside it and below count, and the build's rules in the folders above."""
-        owner = owner_of(self.name)
+        owner, tree = owner_of(self.name), bytes(workspace.tree)
         changed = [
             path_text(path)
             for path in self.changed
             if path.startswith(owner)
             or (owner.startswith(owner_of(path)) and products.is_build_rules(path_text(path)))
         ]
-        if not (changed and self.inventory.files):
+        manifests = {folder + b"/package.json" for folder in parents(self.name)} | {b"package.json"}
+        alters_npm_scripts = any(
+            products.alters_npm_build(_content(workspace.checkout.path, path), _content(tree, path))
+            for path in manifests & self.changed
+        )
+        if not ((changed or alters_npm_scripts) and self.inventory.files):
             return Staleness()
         present = workspace.snapshot.entries
         sources = {path_text(p): p for p in present if p.startswith(owner) or p in self.changed}
-
-        def read(text: str) -> bytes:
-            found = files.read(bytes(workspace.tree) + b"/" + sources[text])
-            return found.content if found else b""
-
         return products.staleness(
-            self.inventory.files, changed, sources, read, configures_cmake=configures_cmake
+            self.inventory.files,
+            changed,
+            sources,
+            lambda text: _content(tree, sources[text]),
+            configures_cmake=configures_cmake,
+            alters_npm_scripts=alters_npm_scripts,
         )
 
     def with_unbuilt_edits(self, workspace: Workspace) -> "Build":
@@ -80,6 +85,11 @@ class Build(NamedTuple):
         built_at = max(self.inventory.newest_ns, newest_of(workspace, records))
         edits = edited_since(workspace, built_at, self.inventory.files, owner)
         return self._replace(changed=self.changed | edits)
+
+
+def _content(root: bytes, path: bytes) -> bytes:
+    found = files.read(root + b"/" + path)
+    return found.content if found else b""
 
 
 def among_sources(workspace: Workspace, changed: set[bytes]) -> Build:
