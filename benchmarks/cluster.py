@@ -9,13 +9,14 @@ empty home. A restart is a crash of the database, with its recovery.
 
 import argparse
 import sys
+import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
 from rig import Rig, git, report, rig
 
-from cleveragents.sandbox.sandbox import sandbox_problem
+from cleveragents.sandbox.probe import choose_backend
 from cleveragents.services.apply.order import TRAILER
 from cleveragents.store.plans import PlanFilter, Standing
 
@@ -104,7 +105,7 @@ def _see_through(cluster: Rig, chaos: Chaos) -> int:
 
     With no sandbox a command could have reached the network, so only a person may repeat it.
     """
-    app, by_hand, unconfined = cluster.app, 0, sandbox_problem()
+    app, by_hand, unconfined = cluster.app, 0, choose_backend(Path(tempfile.gettempdir())).problem
     finished, moved_at = 0, time.monotonic()
     while time.monotonic() - moved_at < STALL_SECONDS:
         at_rest = cluster.is_at_rest()

@@ -22,10 +22,9 @@ import memory
 from harness import Ratio, Sample, arguments, interleaved, report, require, run, scratch, timed
 from peers_contenders import AGENTS, CHECK, TASK
 
-from cleveragents.sandbox.sandbox import sandbox_problem
 from tests.real_agents.model import Model
 from tests.real_agents.setups import BUG, FIX
-from tests.support import Cli, Repo, clean_environment
+from tests.support import Cli, Repo, clean_environment, need_sandbox
 
 PEERS = [name for name in AGENTS if name != "cleveragents"]
 INTERPRETED = ("aider", "mini", "opencode")
@@ -158,7 +157,7 @@ def main() -> None:
     require(shutil.which("rg"), "opencode needs ripgrep's `rg` on the PATH")
     go_offline()
     with scratch() as folder, ExitStack() as running:
-        require(not sandbox_problem(), f"there is no sandbox: {sandbox_problem()}")
+        need_sandbox()
         benches = [Bench(name, folder / name, running.enter_context(Model())) for name in AGENTS]
         timings = {bench.name: partial(bench.fix, timed) for bench in benches}
         served = ServedBench("cleveragents", folder / "serve", running.enter_context(Model()))

@@ -7,6 +7,7 @@ import shutil
 import stat
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -27,10 +28,11 @@ def need(program):
 
 
 def need_sandbox():
-    from cleveragents.sandbox.sandbox import sandbox_problem
+    """The back end that can do everything."""
+    from cleveragents.sandbox.probe import choose_backend
 
-    if problem := sandbox_problem():
-        lacking(f"a sandbox: {problem}")
+    backend = choose_backend(Path(tempfile.gettempdir())).backend
+    return backend if backend and backend.has_overlays else lacking("bubblewrap, with overlays")
 
 
 def eventually(condition, seconds=30):

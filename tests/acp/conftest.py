@@ -59,16 +59,16 @@ def tree(repo, tmp_path):
 @pytest.fixture
 def job(repo, tree, tmp_path, script, person):
     """Makes the next job for the scripted agent, with the memory that it last recorded."""
-    layout = Layout(tree=tree, checkout=repo.path, scratch=tmp_path / "scratch")
+    layout = Layout(
+        tree=tree, checkout=repo.path, scratch=tmp_path / "scratch", layer=tmp_path / "layers"
+    )
     layout.scratch.mkdir()
 
-    def make(*, confined=True, writable=True, agent=None, **fields):
-        if confined:
-            need_sandbox()
+    def make(*, confined=True, agent=None, **fields):
         return Job(
             agent=msgspec.convert({"name": "scripted"} | script.spec | (agent or {}), AgentSpec),
             task="Renew the note",
-            sandbox=Sandbox(layout, confined=confined, writable=writable),
+            sandbox=Sandbox(layout, need_sandbox() if confined else None),
             supervisor=person,
             arguments={},
             memory=person.memory,

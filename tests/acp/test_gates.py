@@ -33,7 +33,7 @@ def test_a_strategy_is_read_from_a_loose_reply(reply, strategy):
 
 def test_strategize_changes_nothing_whether_or_not_the_agent_asks(job, script, person, tree):
     script.write([["shell", "echo new > note.txt"], RENEW], PROPOSE)
-    assert strategize(job(writable=False)).summary == "Renew the note"
+    assert strategize(job()).summary == "Renew the note"
     assert (tree / "note.txt").read_text() == "old\n"
     assert person.asked == []
     assert "Nothing can be changed yet" in script.prompts[1]

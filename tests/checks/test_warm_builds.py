@@ -192,6 +192,13 @@ class TestSetup:
         assert seen == ["one\n", "two\n", "3\n"]
 
 
+@pytest.mark.parametrize("product", ["size.h", "gen/size.h"])
+def test_setup_runs_again_for_data_that_it_may_have_read(repo, run, configure, product):
+    repo.sh("printf 'gen\\nsize.h\\n' > .gitignore; echo 1 > width.txt")
+    configure(f"setup: mkdir -p gen; cat w* > {product}")
+    assert run("echo 2 > width.txt", f"cat {product}").checks[0].output == "2\n"
+
+
 def test_a_program_that_does_the_work_itself_finds_what_setup_made(app, repo, configure, size):
     repo.write(".gitignore", "node_modules\n")
     configure(f"setup: {STAMP}")

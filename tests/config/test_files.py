@@ -4,7 +4,7 @@ import pytest
 
 from cleveragents import UsageError
 from cleveragents.agents.presets import PRESETS
-from cleveragents.config.detect import propose_checks
+from cleveragents.config.detect import propose
 from cleveragents.config.files import read_config, with_value
 from cleveragents.services.agents import named_agent
 
@@ -88,7 +88,7 @@ def test_a_slip_names_the_file_and_the_cause(load, slip):
 def test_checks_are_proposed_from_the_projects_files(repo, files, checks):
     for name, text in files.items():
         repo.write(name, text)
-    assert propose_checks(repo.path) == checks
+    assert propose(repo.path).checks == checks
 
 
 def test_config_can_take_away_what_a_preset_grants(load):

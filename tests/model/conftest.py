@@ -61,25 +61,24 @@ class Bench:
         self.agent, self.layout, self.job = server.agent(), {}, {}
 
     def strategize(self, *replies):
-        return ModelAgent().strategize(self._job(replies, writable=False))
+        return ModelAgent().strategize(self._job(replies))
 
     def execute(self, *replies):
-        return ModelAgent().execute(self._job(replies, writable=True))
+        return ModelAgent().execute(self._job(replies))
 
     def results(self, *calls):
         """What the model is told after making these calls in Execute."""
         self.execute(sum(calls[1:], calls[0]), say("Done"))
         return self.server.requests[-1].results[-len(calls) :]
 
-    def _job(self, replies, writable):
+    def _job(self, replies):
         self.server.will(*replies)
-        layout = Layout(
-            tree=self.tree.path, checkout=self.checkout.path, scratch=self.scratch, **self.layout
-        )
+        places = {"scratch": self.scratch, "layer": self.scratch.with_name("layers")}
+        layout = Layout(tree=self.tree.path, checkout=self.checkout.path, **places, **self.layout)
         return Job(
             agent=AgentSpec(**self.agent),
             task="Fix it",
-            sandbox=Sandbox(layout, confined=True, writable=writable),
+            sandbox=Sandbox(layout, need_sandbox()),
             supervisor=self.supervisor,
             arguments={},
             memory=self.supervisor.memory,

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from cleveragents import CleverAgents
-from cleveragents.sandbox import bubblewrap
+from cleveragents.sandbox import probe
 from tests.model_server import WIRES, Fault, call, propose, say
 from tests.support import WAITING, eventually, need_sandbox, workspaces_holding
 
@@ -168,7 +168,7 @@ def test_running_python_leaves_no_bytecode_in_the_change(repo, start):
 
 
 def test_with_no_sandbox_a_command_asks_and_an_edit_does_not(start, monkeypatch):
-    monkeypatch.setattr(bubblewrap, "probe", lambda path: bubblewrap.Support(problem="absent"))
+    monkeypatch.setattr(probe, "candidates", lambda bubblewrap: ())
     plan = start("trusted", propose(), RENEW + run("true"))
     assert (plan.work.confined, plan.waiting_on, plan.files) == (False, "run_command", ["note.txt"])
 

@@ -1,221 +1,201 @@
-"""What a command can reach, seen from inside."""
+"""What a command can read and alter. Each test also does something allowed, to show that it ran."""
 
 import os
-import socket
+import signal
+import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from cleveragents.sandbox import bubblewrap
-from tests.support import eventually, need, need_sandbox
+from cleveragents.sandbox import probe
+from cleveragents.sandbox.tool_settings import without_credentials
+from tests.sandbox.conftest import printed, printed_by_python, run
+
+pytestmark = pytest.mark.usefixtures("repo")
+
+
+def write(path, text, mode=0o644):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(mode)
+    return path
 
 
 @pytest.fixture
-def tmp_path():
-    """Outside /tmp, which the sandbox replaces whole."""
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
-        yield Path(folder).resolve()
+def home(env):
+    return Path(env["HOME"])
 
 
-@pytest.fixture(params=["auto", "off"])
-def either_way(request, configure):
-    if request.param == "auto":
-        need_sandbox()
-    configure(f"core: {{sandbox: {request.param}}}")
-
-
-def run(app, command, **options):
-    return app.run(
-        app.plans.create_plan("Look", command=command, automation_profile="review", **options).id
-    )
-
-
-def printed(app, command, **options):
-    plan = run(app, f"({command}) 2>/dev/null; true", **options)
-    assert plan.error is None
-    return app.ledger.output(plan.id).tail
-
-
-def test_nothing_outside_the_workspace_can_be_written(app, repo, tmp_path):
-    need_sandbox()
-    before = repo.files()
-    plan = run(app, f"touch {tmp_path}/out ~/out; echo new > {repo.path}/note.txt")
-    assert (plan.work.confined, plan.files, repo.files()) == (True, ["note.txt"], before)
-    assert not list(tmp_path.glob("**/out"))
-
-
-def test_the_home_folder_and_our_state_are_hidden(app, env):
-    need_sandbox()
-    Path(env["HOME"], ".netrc").write_text("private")
-    assert printed(app, f"cat ~/.netrc {env['CLEVERAGENTS_HOME']}/machine-id") == ""
-
-
-def test_a_configured_mount_is_there_to_read(app, env, configure):
-    need_sandbox()
-    Path(env["HOME"], "data").write_text("shared")
-    configure("mounts: [~/data]")
-    assert printed(app, "echo changed > ~/data; cat ~/data") == "shared"
-
-
-def test_the_hosts_sockets_and_ports_are_out_of_reach(app, tmp_path):
-    need_sandbox()
-    with socket.socket(socket.AF_UNIX) as local, socket.create_server(("127.0.0.1", 0)) as port:
-        local.bind(str(tmp_path / "service"))
-        local.listen()
-        knocks = (
-            f"from socket import *; print(socket(AF_UNIX).connect_ex('{tmp_path}/service') == 0, "
-            f"socket().connect_ex({port.getsockname()}) == 0)"
+@pytest.mark.usefixtures("backend")
+class TestEveryBackEnd:
+    def test_alters_nothing_outside_the_workspace(self, app, repo, home, configure):
+        shown = write(home / "shown/file", "kept")
+        configure("mounts: [~/shown]")
+        before, status = repo.files(), shown.stat()
+        tries = (
+            "echo > $f; chmod 777 $f; chmod 777 /dev/fd/3 3<$f; touch $f; truncate -s0 $f; rm $f"
         )
-        command = f'{sys.executable} -c "{knocks}"'
-        assert printed(app, command) == "False False\n"
-        assert printed(app, command, network=True) == "False True\n"
+        plan = run(
+            app,
+            f"for f in ~/shown/file {shown} {repo.path}/poem.txt; do {tries}; done 2>/dev/null\n"
+            f"git checkout -q .; cat {shown} > note.txt; chmod +x /dev/fd/3 3<note.txt",
+        )
+        made = app.changes.get(plan)[-1].after
+        assert (plan.work.confined, made.content, made.mode & 0o100) == (True, b"kept", 0o100)
+        assert (repo.files(), shown.stat().st_ctime_ns) == (before, status.st_ctime_ns)
+
+    def test_reads_no_neighbour_no_home_and_no_state(self, app, env, home, tmp_path):
+        secrets = [write(tmp_path / "other/.env", "secret"), write(home / ".netrc", "secret")]
+        secrets += ["~/.netrc", f"{env['CLEVERAGENTS_HOME']}/machine-id", "/etc/shadow"]
+        assert printed(app, f"cat note.txt {' '.join(map(str, secrets))}") == "old\n"
+
+    def test_reads_nothing_of_the_main_worktree_but_its_history(self, app, repo, monkeypatch):
+        repo.sh(
+            "git worktree add -q ../linked; git remote add origin https://a:secret@example.test"
+        )
+        repo.write(".env", "secret")
+        monkeypatch.chdir(repo.path.parent / "linked")
+        look = f"git log --format=%s; git remote -v; cat {repo.path}/.env {repo.path}/.git/config"
+        assert printed(app, look) == "work\n"
+
+    def test_reads_no_other_processs_variables(self, app):
+        with subprocess.Popen(["sleep", "60"], env={"MARK": "secret"}) as other:
+            seen = printed(app, f"cat note.txt /proc/{other.pid}/environ")
+            other.kill()
+        assert seen == "old\n"
+
+    def test_signals_only_its_own_processes(self, app):
+        with subprocess.Popen(["sleep", "60"], start_new_session=True) as other:
+            own = "sleep 60 & sleep 0.05; kill $!; wait $!; echo $?"
+            seen = printed(app, f"kill {other.pid}; kill -- -{other.pid}; {own}")
+            other.kill()
+        assert (seen, other.returncode) == ("143\n", -signal.SIGKILL)
+
+    def test_has_toolchains_without_their_credentials(self, app, home, monkeypatch):
+        tools = ("miniconda3/envs/work", ".nvm/versions/node/v1", ".local/share/uv/tools/one")
+        private = (".condarc", "etc/npmrc", "uv-receipt.toml", "conda-meta/state", ".env")
+        for tool in tools:
+            write(home / tool / "share/data", "data\n")
+            for name in private:
+                write(home / tool / name, "secret")
+        write(home / "miniconda3/.condarc", "secret")
+        look = "; ".join(f"(cd ~/{tool}; cat share/data {' '.join(private)})" for tool in tools)
+        assert printed(app, f"{look}; cat ~/miniconda3/.condarc") == "data\n" * 3
+
+    def test_runs_what_the_path_links_to_and_shows_no_more(self, app, home, tmp_path, monkeypatch):
+        script = '#!/bin/sh\ncd "$(dirname "$(realpath "$0")")/.."; cat lib/data .env'
+        write(tmp_path / "tool/bin/tool", script, 0o755)
+        write(tmp_path / "tool/lib/data", "data\n")
+        for secret in (tmp_path / "tool/.env", home / ".local/share/keyring"):
+            write(secret, "secret")
+        (home / ".local/bin").mkdir()
+        (home / ".local/bin/tool").symlink_to(tmp_path / "tool/bin/tool")
+        monkeypatch.setenv("PATH", f"{home}:{home}/.local/bin", prepend=os.pathsep)
+        assert printed(app, f"tool; cat {home}/.local/share/keyring") == "data\n"
+
+    @pytest.mark.parametrize("link", ["alias", "alias/home"])
+    def test_copes_with_a_home_behind_a_link(self, app, tmp_path, monkeypatch, link):
+        real = tmp_path / "real/home"
+        write(real / "private", "private")
+        write(real / "bin/tool", "#!/bin/sh\necho ran", 0o755)
+        (tmp_path / "alias").symlink_to(real if link == "alias" else real.parent)
+        monkeypatch.setenv("HOME", str(tmp_path / link))
+        monkeypatch.setenv("PATH", f"{tmp_path / link}/bin", prepend=os.pathsep)
+        assert printed(app, f"tool; cat ~/private {real}/private; ~/bin/tool") == "ran\nran\n"
+
+    def test_adds_to_a_cache_for_its_own_plan_alone(self, app, repo, home):
+        repo.write("Cargo.toml", "")
+        write(home / ".cargo/registry/cache/index/old.crate", "old\n")
+        write(home / ".cargo/credentials.toml", "secret")
+        look = "cd ~/.cargo; cat credentials.toml registry/cache/index/*"
+        plan = run(
+            app,
+            f"echo new > ~/.cargo/registry/cache/index/new.crate; ({look}) > seen; true",
+            checks=["ls ~/.cargo/registry/cache/index"],
+        )
+        assert app.changes.get(plan)[0].after.content == b"new\nold\n"
+        assert (plan.checks[0].output, printed(app, look)) == ("old.crate\n", "old\n")
+        assert len(list(home.glob(".cargo/registry/cache/index/*"))) == 1
+
+    def test_keeps_what_setup_put_in_a_cache(self, app, repo, configure):
+        repo.write(".pre-commit-config.yaml", "")
+        configure(
+            "setup: mkdir ~/.cache/pre-commit/hook; echo made > ~/.cache/pre-commit/hook/file"
+        )
+        look = "cat ~/.cache/pre-commit/hook/file"
+        assert run(app, look, checks=[look]).checks[0].output == "made\n"
+
+    def test_knows_the_persons_name_and_mirror_but_not_their_token(self, app, home):
+        write(
+            home / ".npmrc",
+            "registry=https://me:secret@mirror.test\n//mirror.test/:_authToken=secret\n",
+        )
+        commit = (
+            "cd $(mktemp -d); git init -q; git commit -q --allow-empty -m one; git log --format=%an"
+        )
+        assert printed(app, f"cat ~/.npmrc; {commit}") == "registry=https://mirror.test\nTester\n"
+
+    def test_lets_python_run_a_pool_of_processes(self, app, repo):
+        program = (
+            "import multiprocessing\nif __name__ == '__main__':\n"
+            "    print(multiprocessing.get_context('spawn').Pool(1).map(abs, [-1]))"
+        )
+        assert printed_by_python(app, repo, program) == "[1]\n"
+
+    def test_names_the_setting_that_shows_a_path(self, app, home, configure):
+        write(home / "fixtures/data", "1\n")
+        write(home / ".ssh/key", "secret")
+        check = "cat ~/fixtures/data ~/.ssh/key ~/absent"
+        assert (
+            run(app, "true", checks=[check])
+            .checks[0]
+            .advice.endswith('mounts: ["~/fixtures/data"]')
+        )
+        configure('mounts: ["~/fixtures/data"]')
+        (result,) = run(app, "true", checks=[check]).checks
+        assert (result.output[:2], result.advice) == ("1\n", None)
 
 
-@pytest.mark.usefixtures("either_way")
-def test_keys_are_not_in_the_environment(app, monkeypatch):
-    monkeypatch.setenv("SERVICE_TOKEN", "dummy-value")
-    variables = printed(app, "env")
-    assert "PATH=" in variables
-    assert "SERVICE_TOKEN" not in variables
+def test_a_back_end_that_refuses_nothing_does_not_count(tmp_path):
+    class Open:
+        name, has_namespaces, has_overlays = "open", False, False
+
+        def wrap(self, rules, argv):
+            return list(argv)
+
+    assert probe.problem_with(Open(), tmp_path) == "let a forbidden read through"
 
 
-def test_an_agents_key_reaches_neither_its_checks_nor_the_log(app, configure, monkeypatch):
-    configure("agents: {tool: {command: 'echo key: $SERVICE_LOGIN_KEY', env: [SERVICE_LOGIN_KEY]}}")
-    monkeypatch.setenv("SERVICE_LOGIN_KEY", "dummy-value")
-    plan = run(app, None, agent="tool", checks=['test -z "$SERVICE_LOGIN_KEY"'])
-    assert plan.checks[0].passed
-    assert "key: [redacted]" in app.ledger.output(plan.id).tail
+@pytest.mark.skipif(sys.platform != "linux", reason="Landlock is Linux's")
+def test_where_namespaces_are_forbidden_landlock_confines(cli, tmp_path):
+    write(tmp_path / "bin/bwrap", "#!/bin/sh\necho No permissions >&2; exit 1", 0o755)
+    parts = cli("doctor", "--json", env={"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}).json
+    (sandbox,) = (part for part in parts if part["part"] == "sandbox")
+    assert (sandbox["state"], sandbox["detail"].split()[0]) == ("ok", "Landlock")
+    assert ("No permissions" in sandbox["detail"], "Install" in sandbox["remedy"]) == (True, False)
 
 
-@pytest.mark.usefixtures("either_way")
-def test_checks_import_the_agents_code_through_an_editable_install(app, repo):
-    repo.write("src/answer.py", "VALUE = 1\n")
-    repo.write(".gitignore", "*.pyc\n")
-    repo.sh(f"{sys.executable} -m venv --without-pip .venv; echo '*' > .venv/.gitignore")
-    (site,) = repo.path.glob(".venv/lib/*/site-packages")
-    (site / "answer.pth").write_text(f"{repo.path}/src\n")
-    plan = run(
-        app,
-        "echo VALUE = 42 > src/answer.py",
-        checks=["python -c 'import answer; print(answer.VALUE)'"],
-    )
-    assert (plan.files, plan.checks[0].output) == (["src/answer.py"], "42\n")
-
-
-@pytest.mark.usefixtures("either_way")
-def test_checks_load_the_agents_code_through_a_linked_node_package(app, repo):
-    need("node")
-    repo.write(".gitignore", "node_modules/\n")
-    repo.write("packages/own/index.js", "module.exports = 1")
-    repo.write("node_modules/theirs/index.js", "module.exports = 2")
-    repo.sh("mkdir node_modules/@team; ln -s ../../packages/own node_modules/@team/own")
-    check = """node -p 'require("@team/own") + require("theirs")'"""
-    plan = run(app, "echo module.exports = 40 > packages/own/index.js", checks=[check])
-    assert (plan.files, plan.checks[0].output) == (["packages/own/index.js"], "42\n")
-
-
-FINDER = """
-import importlib.util, sys
-class Finder:
-    def find_spec(name, path, target=None):
-        return importlib.util.spec_from_file_location(name, {!r}) if name == "answer" else None
-sys.meta_path.append(Finder)
-"""
-
-
-@pytest.mark.usefixtures("either_way")
-@pytest.mark.parametrize("place", ["backend/.venv", "../elsewhere"])
-def test_checks_import_the_agents_code_through_a_finder_in_any_environment(app, repo, place):
-    repo.write("backend/lib/__init__.py", "from .part import VALUE\n")
-    repo.write("backend/lib/part.py", "VALUE = 1\n")
-    repo.sh(f"echo .venv > .gitignore; {sys.executable} -m venv --without-pip {place}")
-    (site,) = (repo.path / place).glob("lib/*/site-packages")
-    (site / "hook.pth").write_text("import hook")
-    (site / "hook.py").write_text(FINDER.format(f"{repo.path}/backend/lib/__init__.py"))
-    check = f"{(repo.path / place).resolve()}/bin/python -c 'import answer; print(answer.VALUE)'"
-    plan = run(app, "echo VALUE = 42 > backend/lib/part.py", checks=[check])
-    assert plan.checks[0].output == "42\n"
-
-
-@pytest.mark.parametrize("link", ["alias", "alias/home"])
-def test_a_home_behind_a_link_keeps_its_tools_and_hides_the_rest(app, tmp_path, monkeypatch, link):
-    need_sandbox()
-    real = tmp_path / "real/home"
-    (real / "bin").mkdir(parents=True)
-    (real / "private").write_text("private")
-    (real / "bin/tool").write_text("#!/bin/sh\necho ran")
-    (real / "bin/tool").chmod(0o755)
-    (tmp_path / "alias").symlink_to(real if link == "alias" else real.parent)
-    monkeypatch.setenv("HOME", str(tmp_path / link))
-    monkeypatch.setenv("PATH", f"{tmp_path / link}/bin", prepend=os.pathsep)
-    assert printed(app, f"tool; cat ~/private {real}/private") == "ran\n"
-
-
-def test_dependencies_are_not_written_for_real(app, repo):
-    need_sandbox()
-    repo.write(".gitignore", "node_modules\n")
-    repo.write("web/node_modules/a/index.js", "kept")
-    repo.write("web/package.json", "{}")
-    before = repo.files()
-    assert printed(app, "cd web/node_modules/a; cat index.js; rm index.js; touch new") == "kept"
-    assert repo.files() == before
-
-
-def test_included_files_are_provided_and_stay_out_of_the_change(app, repo):
-    repo.sh(
-        "echo '.env*' > .gitignore; echo .env > .worktreeinclude; echo A > .env; echo B > .env.prod"
-    )
-    plan = run(app, "cat .env* | tr A-Z a-z > seen.txt; echo more >> .env")
-    assert (plan.files, plan.revision.left_out) == (["seen.txt"], (".env",))
-    assert app.changes.get(plan)[0].after.content == b"a\n"
-
-
-def test_with_no_bubblewrap_a_command_runs_and_the_plan_says_unconfined(cli, tmp_path):
-    programs = tmp_path / "bin"
-    programs.mkdir()
-    for name in ("git", "cleveragents"):
-        (programs / name).symlink_to(need(name))
-    done = cli(
-        "run", "Edit", "--command", ": > new", "-p", "ci", "--json", env={"PATH": str(programs)}
-    )
-    assert (done.json["confined"], "not installed" in done.err) == (False, True)
-
-
-@pytest.mark.usefixtures("either_way")
-@pytest.mark.parametrize("ending", ["exit", "kill"])
-def test_no_process_outlives_its_command_or_its_runner(cli, repo, ending):
-    child = f"sleep 300.{os.getpid()}"
-    command = f"{need('setsid')} sleep 300.$((0+{os.getpid()})) & " + (
-        "true" if ending == "exit" else "wait"
-    )
-    runner = cli.start("run", "Linger", "--command", command, "-p", "review")
-    if ending == "kill":
-        eventually(lambda: child in repo.sh("ps -eo args"))
-        runner.kill()
-    cli.finish(runner)
-    assert eventually(lambda: child not in repo.sh("ps -eo args"))
-
-
-def test_a_flood_of_output_keeps_its_end(app):
-    plan = run(app, "yes | head -c 20000000; echo last")
-    total, tail = app.ledger.output(plan.id)
-    assert (total, len(tail), tail[-5:]) == (20_000_005, 64_000, "last\n")
-
-
-def test_a_socket_that_goes_away_as_the_sandbox_starts_fails_nothing(app, tmp_path, monkeypatch):
-    need_sandbox()
-    wrap, doomed = bubblewrap.wrap, [tmp_path / "service"]
-
-    def wrap_and_close(*arguments, **options):
-        argv = wrap(*arguments, **options)
-        while doomed:
-            doomed.pop().unlink()
-        return argv
-
-    monkeypatch.setattr(bubblewrap, "wrap", wrap_and_close)
-    with socket.socket(socket.AF_UNIX) as service:
-        service.bind(str(doomed[0]))
-        plan = app.run(app.plans.create_plan("Go", command="true", automation_profile="ci").id)
-    assert (plan.error, app.ledger.output(plan.id).tail) == (None, "")
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        (
+            '[registry]\ntoken = "secret"\n[env]\nA = "secret"\n[net]\nretry = 2\n',
+            "[registry]\n[net]\nretry = 2\n",
+        ),
+        (
+            "npmRegistryServer: https://a.test\r\nnpmAuthToken: secret\r\n# old: secret",
+            "npmRegistryServer: https://a.test\r\n",
+        ),
+        (
+            "[global]\nindex-url = https://secret@a.test/simple\n",
+            "[global]\nindex-url = https://a.test/simple\n",
+        ),
+        (
+            "<settings><servers>\nsecret</servers><mirrors/></settings>",
+            "<settings><mirrors/></settings>",
+        ),
+    ],
+)
+def test_a_tools_settings_lose_their_credentials(text, kept):
+    assert without_credentials(text.encode()).decode() == kept

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from cleveragents import CleverAgents, Settings
-from cleveragents.sandbox import bubblewrap
-from tests.support import lacking, need_sandbox
+from tests.support import need_sandbox
 
 INSTALL = "cp package.json node_modules/version"
 IS_UPGRADED = "grep 2 node_modules/version"
@@ -18,8 +17,6 @@ IS_UPGRADED = "grep 2 node_modules/version"
 def packages(repo, env, tmp_path):
     """A project with version 1 of something installed, in a sandbox that keeps installs."""
     need_sandbox()
-    if not bubblewrap.keeps_layers(bubblewrap.probe(env["PATH"]), tmp_path):
-        lacking("bubblewrap 0.11, and a disk that can hold an overlay")
     repo.sh(f"echo node_modules > .gitignore; echo 1 > package.json; mkdir node_modules; {INSTALL}")
     repo.commit()
 

@@ -7,6 +7,7 @@ from cleveragents.domain.agent import Strategy
 from cleveragents.domain.errors import AgentError
 
 COMMAND_NOT_FOUND = 127
+NOT_ON_THE_PATH = "If the program is not on your PATH, list it under `mounts` in your config."
 
 
 class CommandAgent:
@@ -28,11 +29,9 @@ class CommandAgent:
             supervisor.may_go_on()
         if outcome.exit_code != 0:
             last_lines = "\n".join(outcome.output.strip().splitlines()[-12:])[-2000:]
-            hidden = job.sandbox.confined and outcome.exit_code == COMMAND_NOT_FOUND
+            is_missing = job.sandbox.confined and outcome.exit_code == COMMAND_NOT_FOUND
             raise AgentError(
                 f"The command {outcome.ending}.\n{last_lines}".strip(),
-                hint="If the program is in your home folder, list it under `mounts` in your config."
-                if hidden
-                else None,
+                hint=outcome.advice or (NOT_ON_THE_PATH if is_missing else None),
             )
         return ""

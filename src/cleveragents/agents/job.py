@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from cleveragents.agents.endpoints import configured_endpoints
 from cleveragents.domain.agent import AgentSpec, Spend, Strategy
 from cleveragents.domain.gate import Reply, Step
+from cleveragents.sandbox.environment import inherited
 from cleveragents.sandbox.layout import Access
-from cleveragents.sandbox.sandbox import Sandbox, inherited
+from cleveragents.sandbox.sandbox import Sandbox
 
 
 class Supervisor(Protocol):
@@ -63,11 +65,15 @@ class Job:
 
     def login(self) -> Access:
         """What a command or ACP agent's own process is given. Checks get none of it."""
+        agent, env = self.agent, inherited(self.agent.env) | self.agent.set_env
+        settings = tuple(Path(mount).expanduser() for mount in agent.readonly_mounts)
+        own_servers = configured_endpoints(env, settings) if agent.endpoints else ()
         return Access(
-            network=self.network or self.agent.network,
-            env=inherited(self.agent.env) | self.agent.set_env,
-            mounts=tuple(Path(mount).expanduser() for mount in self.agent.mounts),
-            readonly_mounts=tuple(Path(mount).expanduser() for mount in self.agent.readonly_mounts),
+            network=self.network or agent.network is True,
+            endpoints=(*agent.endpoints, *own_servers),
+            env=env,
+            mounts=tuple(Path(mount).expanduser() for mount in agent.mounts),
+            readonly_mounts=settings,
         )
 
 
@@ -75,7 +81,7 @@ class Agent(Protocol):
     """Does a plan's work. It raises `AgentError` if it fails, and returns None if it must wait."""
 
     def strategize(self, job: Job) -> Strategy | None:
-        """Look at the read-only workspace and say what should be done."""
+        """Look at the workspace, which is then thrown away, and say what should be done."""
 
     def execute(self, job: Job) -> str | None:
         """Make the change in the workspace and return a short report."""

@@ -3,7 +3,8 @@
 An agent's own folder holds hooks, plugins and server commands that it would later run outside the
 sandbox. So settings are mounted read-only, only a login that renews itself and plain transcripts
 are writable, and whatever else it writes in its home ends with the sandbox. An ACP agent is
-also told to ignore the repository's settings for it, which could let a step skip its gate.
+also told to ignore the repository's settings for it, which could let a step skip its gate. Each
+reaches its provider, and any server that its own settings name in that one's place.
 """
 
 import json
@@ -16,6 +17,16 @@ from cleveragents.domain.agent import AgentSpec
 PROVIDERS = (
     *("ANTHROPIC_*", "OPENAI_*", "GEMINI_API_KEY", "OPENROUTER_API_KEY", "DEEPSEEK_API_KEY"),
     *("GROQ_API_KEY", "MISTRAL_API_KEY", "XAI_API_KEY"),
+)
+ANTHROPIC_HOSTS = ("api.anthropic.com", "console.anthropic.com", "platform.claude.com", "claude.ai")
+OPENAI_HOSTS = ("api.openai.com", "auth.openai.com", "chatgpt.com")
+GOOGLE_HOSTS = (
+    *("generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com"),
+    *("oauth2.googleapis.com", "aiplatform.googleapis.com"),
+)
+PROVIDER_HOSTS = (
+    *("api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com", "openrouter.ai"),
+    *("api.deepseek.com", "api.groq.com", "api.mistral.ai", "api.x.ai"),
 )
 
 
@@ -39,7 +50,7 @@ _OPENCODE = AgentSpec(
         "~/.local/share/opencode/auth.json",  # An entry here can name a remote config to load.
         "~/.local/state/opencode/model.json",
     ),
-    network=True,
+    network=(*PROVIDER_HOSTS, *OPENAI_HOSTS, "opencode.ai", "models.dev", "*.githubcopilot.com"),
 )
 _CODEX = AgentSpec(
     name="codex",
@@ -51,7 +62,7 @@ _CODEX = AgentSpec(
     env=("OPENAI_*", "CODEX_API_KEY"),
     mounts=_inside("~/.codex", "auth.json", "sessions"),
     readonly_mounts=_inside("~/.codex", "config.toml", "AGENTS.md", "skills"),
-    network=True,
+    network=OPENAI_HOSTS,
 )
 _CLAUDE = AgentSpec(
     name="claude",
@@ -64,7 +75,8 @@ _CLAUDE = AgentSpec(
         "DISABLE_AUTOUPDATER": "1",
     },
     mounts=("~/.claude/.credentials.json",),
-    network=True,
+    readonly_mounts=("~/Library/Keychains",),  # Where it keeps its login on macOS.
+    network=ANTHROPIC_HOSTS,
 )
 _GEMINI = AgentSpec(
     name="gemini",
@@ -73,7 +85,7 @@ _GEMINI = AgentSpec(
     env=("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_CLOUD_*", "GOOGLE_GENAI_*", "GOOGLE_GEMINI_*"),
     mounts=("~/.gemini/oauth_creds.json",),
     readonly_mounts=_inside("~/.gemini", "settings.json", "google_accounts.json", "GEMINI.md"),
-    network=True,
+    network=GOOGLE_HOSTS,
 )
 _AIDER = AgentSpec(
     name="aider",
@@ -99,7 +111,7 @@ _AIDER = AgentSpec(
         *(".aider.conf.yml", ".aider.model.settings.yml", ".aider.model.metadata.json"),
         ".aider/oauth-keys.env",
     ),
-    network=True,
+    network=PROVIDER_HOSTS,
 )
 
 PRESETS = {spec.label: spec for spec in (_OPENCODE, _CODEX, _CLAUDE, _GEMINI, _AIDER)}

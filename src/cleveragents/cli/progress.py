@@ -29,9 +29,9 @@ UNSPOKEN = (
 class Progress:
     """A line for each event. On a terminal, also a spinner over the agent's latest output."""
 
-    def __init__(self) -> None:
+    def __init__(self, activity: str = "starting") -> None:
         self._live: Live | None = None
-        self._activity, self._since = "starting", time.monotonic()
+        self._activity, self._since = activity, time.monotonic()
         self._lines: deque[str] = deque([""], maxlen=OUTPUT_LINES + 1)
 
     @contextmanager

@@ -12,6 +12,7 @@ from cleveragents.domain.formatting import counted
 from cleveragents.domain.permissions import Command
 from cleveragents.domain.plan import Plan
 from cleveragents.domain.profile import Gate
+from cleveragents.domain.revision import Check
 from cleveragents.domain.state import Phase
 from cleveragents.presentation import wording
 from cleveragents.presentation.escaping import one_line, plain_output
@@ -41,7 +42,7 @@ def details(plan: Plan) -> Iterator[str]:
         "Action": plan.request.action,
         "Agent": plan.agent.label,
         "Profile": f"{plan.automation_profile}, from the {plan.profile_source} layer",
-        "Network": "allowed" if plan.request.policy.network or plan.agent.network else None,
+        "Network": wording.network(plan),
         "Commits to": None if plan.state.landed else plan.request.branch,
         "Landed": plan.state.landed and plan.state.landed.described(len(plan.files)),
         "Spend": str(plan.spend) if plan.spend.seconds else None,
@@ -151,18 +152,23 @@ def _files(plan: Plan) -> list[str]:
 def _checks(plan: Plan) -> Iterator[str]:
     lines = [] if plan.checks else [paint("  None: this change is unchecked", "warn")]
     for number, check in enumerate(plan.checks, start=1):
-        verdict = {True: ("passed", "good"), False: ("failed", "bad"), None: ("not run", "dim")}
-        note = paint(f"  ({before})", "warn") if (before := wording.before(check)) else ""
-        lines.append(f"  {paint(*verdict[check.passed])}  {one_line(check.command)}{note}")
-        if check.passed is False:
-            shown = failure_lines(plain_output(check.output), CHECK_LINES)
-            lines += [f"    {paint(line, 'dim')}" for line in shown]
-            if check.output_id or "…" in shown:
-                command = paint(f"cleveragents log {plan.id} --check {number}", "name")
-                lines.append(f"    All of it: {command}")
+        lines += check_result(check, f"cleveragents log {plan.id} --check {number}")
     if evidence := wording.evidence(plan):
         lines += wrapped(one_line(f"{'. '.join(evidence)}."), head="  ")
     yield from section("Checks", lines)
+
+
+def check_result(check: Check, to_read_all: str | None = None) -> Iterator[str]:
+    verdict = {True: ("passed", "good"), False: ("failed", "bad"), None: ("not run", "dim")}
+    note = paint(f"  ({before})", "warn") if (before := wording.before(check)) else ""
+    yield f"  {paint(*verdict[check.passed])}  {one_line(check.command)}{note}"
+    if check.passed is False:
+        shown = failure_lines(plain_output(check.output), CHECK_LINES)
+        yield from (f"    {paint(line, 'dim')}" for line in shown)
+        if to_read_all and (check.output_id or "…" in shown):
+            yield f"    All of it: {paint(to_read_all, 'name')}"
+        if check.advice:
+            yield from wrapped(check.advice, "warn", head="    ")
 
 
 def fault(plan: Plan) -> Iterator[str]:

@@ -19,7 +19,7 @@ PROJECT_CONFIG = Path(".cleveragents/config.yaml")
 PROJECT_ACTIONS = Path(".cleveragents/actions")
 
 # The project's list adds to the user's. For every other key, the project's value replaces theirs.
-ADDITIVE = ("protected_paths", "forbidden_paths", "env", "mounts", "build_folders")
+ADDITIVE = ("protected_paths", "forbidden_paths", "env", "mounts", "build_folders", "network")
 
 
 class ConfigFile(NamedTuple):
@@ -98,7 +98,7 @@ def overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     for key in under.keys() & over.keys():
         if isinstance(under[key], dict) and isinstance(over[key], dict):
             merged[key] = overlay(under[key], over[key])
-        elif key in ADDITIVE:
+        elif key in ADDITIVE and isinstance(under[key], list) and isinstance(over[key], list):
             merged[key] = [*under[key], *over[key]]
     return merged
 
@@ -156,6 +156,7 @@ def with_value(file: ConfigFile, key: str, value: Any) -> ConfigFile:
 def typed_value(key: str, words: tuple[str, ...]) -> Any:
     """The value that words on a command line stand for. A list takes one word an item."""
     takes_list = isinstance(every_key(Config()).get(key), list | tuple) or key.endswith(ADDITIVE)
+    takes_list &= not (key.endswith(("_network", ".network")) and words in (("true",), ("false",)))
     if not words:
         raise UsageError(f"No value was given for {key}.", hint="An empty list is written '[]'.")
     if takes_list:

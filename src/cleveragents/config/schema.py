@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, field
 
 from cleveragents.domain.action import Action
 from cleveragents.domain.agent import AgentSpec, Limits
+from cleveragents.domain.network import parse_endpoint
 from cleveragents.domain.notification import Occasion
 from cleveragents.domain.profile import AutomationProfile
 from cleveragents.domain.project import Destination
@@ -52,6 +53,7 @@ class Config(Section, frozen=True):
     forbidden_paths: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
     mounts: tuple[str, ...] = ()
+    network: tuple[str, ...] = ()
     build_folders: tuple[str, ...] = ()
     limits: Limits = field(default_factory=Limits)
     agents: dict[str, AgentSpec] = {}
@@ -59,6 +61,8 @@ class Config(Section, frozen=True):
     notifications: dict[str, Channel] = {}
 
     def __post_init__(self) -> None:
+        for entry in self.network:
+            parse_endpoint(entry)
         for pattern in (*self.protected_paths, *self.forbidden_paths):
             if pattern.lstrip().startswith("!"):
                 raise ValueError(f"`{pattern}` would undo other files' rules: list only paths")

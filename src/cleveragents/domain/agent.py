@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from cleveragents.domain.errors import LimitError, UsageError
 from cleveragents.domain.formatting import counted, duration
+from cleveragents.domain.network import parse_endpoint
 
 Count = Annotated[int, Meta(ge=1, le=10**12)]
 Amount = Annotated[float, Meta(gt=0, le=10**9)]
@@ -76,15 +77,22 @@ class AgentSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     set_env: dict[str, str] = {}
     mounts: tuple[str, ...] = ()
     readonly_mounts: tuple[str, ...] = ()
-    network: bool = False
+    network: bool | tuple[str, ...] = False
 
     def __post_init__(self) -> None:
+        for entry in self.endpoints:
+            parse_endpoint(entry)
         if re.match("[^/]*//[^/]*@", self.base_url or ""):
             raise UsageError(
                 "The base URL has a user or password in it, which would be stored with the plan.",
                 hint="Put the key in a variable, and name that in `api_key_env`.",
                 terminal_hint="Put the key in a variable, and name that with --api-key-env.",
             )
+
+    @property
+    def endpoints(self) -> tuple[str, ...]:
+        """The hosts and ports that it may reach, unless it has the whole network."""
+        return self.network if isinstance(self.network, tuple) else ()
 
     @property
     def kinds(self) -> list[AgentKind]:
@@ -158,6 +166,9 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     repair_rounds: Annotated[int, Meta(ge=0, le=100)] = 2
     max_change_mb: Annotated[int, Meta(ge=1, le=900)] = 100
     evidence_seconds: Annotated[float, Meta(ge=0, le=10**9)] = 300.0
+    max_processes: Annotated[int, Meta(ge=8, le=10**6)] = 1024
+    max_memory_mb: Count | None = None
+    max_scratch_mb: Count = 20_000
 
     def reached(self, spend: Spend) -> LimitError | None:
         """The error for the first limit on money, tokens or steps that `spend` has used up."""

@@ -142,8 +142,13 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def had_network(self) -> bool:
-        """Whether any of the agent's commands was let onto the network."""
-        return self.request.policy.network or self.agent.network or self.work.used_network
+        """Whether any of the agent's commands was let onto the whole network."""
+        return self.request.policy.network or self.agent.network is True or self.work.used_network
+
+    @property
+    def endpoints(self) -> tuple[str, ...]:
+        """The hosts and local ports that the agent's commands may reach unasked."""
+        return tuple(dict.fromkeys((*self.request.policy.endpoints, *self.agent.endpoints)))
 
     @property
     def is_terminal(self) -> bool:

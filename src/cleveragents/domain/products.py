@@ -92,11 +92,15 @@ def staleness(
     has_scripts, has_classes = not kinds.isdisjoint(_SCRIPTS), not kinds.isdisjoint(_CLASSES)
     # A native or JVM build may hold some JavaScript of its own, such as in a report.
     has_scripts = has_scripts and not (is_cmake or is_cargo or has_classes)
+    is_plain_make = has_native_code(products) and not (
+        is_cmake or is_cargo or "build.ninja" in names
+    )
     alters_script_rules = alters_npm_scripts or alters(_SCRIPT_RULES)
     if (
         (has_scripts and (alters_script_rules or not deleted.isdisjoint(_SCRIPT_SOURCES)))
         or (has_classes and (alters(_JVM_RULES) or not deleted.isdisjoint(_JVM_SOURCES)))
         or (is_cmake and configures_cmake and alters(_CMAKE))  # Its cache keeps the old options.
+        or (is_plain_make and alters(_MAKE))
     ):
         return Staleness(is_unfit=True)
     to_rewrite = {path for path in own if has_scripts and _suffix(path) in _SCRIPTS}
@@ -116,7 +120,6 @@ def staleness(
         headers = Counter(basename(path) for path in sources if path.endswith(_HEADERS))
         if any(headers[basename(path)] > 1 for path in changed):
             to_remove |= objects
-        is_plain_make = not is_cmake and "build.ninja" not in names
         if is_plain_make and _make_may_miss(changed, sources, read, tracks_includes=".d" in kinds):
             to_remove |= objects | {path for path in products if _suffix(path) == ".d"}
     expects_scripts = has_scripts and not code.isdisjoint(_SCRIPT_SOURCES)
@@ -213,6 +216,20 @@ def inputs_among(products: Collection[str], sources: Iterable[str]) -> list[str]
         if not keys.isdisjoint(_keys_of_source(path))
         or path.endswith(headers)
         or is_build_rules(path)
+    ]
+
+
+def may_be_generated_from(products: Collection[str], changed: Iterable[str]) -> list[str]:
+    """The changed files that a script may have read to make those products, whatever their kind.
+
+    Code counts if a product has its name. Any other file may be a generator's data.
+    """
+    stems = set(map(_stem, products))
+    code = (*_NOT_NATIVE, *_NATIVE_SOURCES, *_HEADERS)
+    return [
+        path
+        for path in (changed if products else ())
+        if _stem(path) in stems or not (_suffix(path) in code or is_test(path))
     ]
 
 

@@ -35,7 +35,10 @@ class Destination(StrEnum):
 
 
 class Policy(Struct, frozen=True, omit_defaults=True):
-    """The configuration that a plan froze when it was created."""
+    """The configuration that a plan froze when it was created.
+
+    `network` grants all of it, and `endpoints` are the config's `network` list.
+    """
 
     setup: str | None = None
     setup_network: bool = False
@@ -48,5 +51,6 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     mounts: tuple[str, ...] = ()
     build_folders: tuple[str, ...] = ()
     network: bool = False
+    endpoints: tuple[str, ...] = ()
     sandbox: Literal["auto", "off"] = "auto"
     ceiling: AutomationProfile | None = None

@@ -15,6 +15,7 @@ class Check(Struct, frozen=True):
 
     A configured check runs at the top of the project, and a typed one in the person's `folder`.
     `output` is the part that matters. If there was more, `output_id` finds the whole of it.
+    `advice` says what the sandbox kept from a failed one, and how to grant that.
     """
 
     command: str
@@ -24,6 +25,7 @@ class Check(Struct, frozen=True):
     seconds: float = 0.0
     passed_before: bool | None = None
     output_id: str | None = None
+    advice: str | None = None
 
 
 class CheckRun(Struct, frozen=True):

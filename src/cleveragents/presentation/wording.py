@@ -142,3 +142,11 @@ def cautions(plan: Plan) -> list[str]:
     if (chosen := plan.state.chosen) and chosen.is_partial:
         found.append(f"The last choice still holds: {chosen.files_text}")
     return found
+
+
+def network(plan: Plan) -> str | None:
+    """What the plan's commands may reach unasked."""
+    is_granted = Gate.USE_NETWORK in plan.controls.granted
+    if plan.request.policy.network or plan.agent.network is True or is_granted:
+        return "all of it"
+    return ", ".join(plan.endpoints) or None

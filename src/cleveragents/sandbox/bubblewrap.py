@@ -1,191 +1,130 @@
-"""Confinement by bubblewrap: the host is read-only, and its private parts are not there at all."""
+"""Confinement by bubblewrap: an empty root, with only what the rules allow mounted in it."""
 
 import os
-import pwd
-import re
+import resource
 import shutil
-import subprocess
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import cache
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from cleveragents.sandbox import overlays
-from cleveragents.sandbox.layout import Access, Layout
-from cleveragents.sandbox.toolchains import toolchain_paths
+from cleveragents.sandbox.backend import Mount, Rules
+from cleveragents.sandbox.launching import launcher
+from cleveragents.sandbox.paths import is_under, links_on_the_way, real
 
 ISOLATION = (
     *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
-    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+    *("--dev", "/dev", "--proc", "/proc"),
 )
-PRIVATE_FOLDERS = ("/home", "/root", "/run", "/mnt", "/media", "/etc/ssh", "/etc/ssl/private")
-PRIVATE_FILES = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-")
 TMP = Path("/tmp")
 
 
-class Support(NamedTuple):
-    """What this machine's bubblewrap was seen to do. `problem` is None if it confines."""
+class Step(NamedTuple):
+    """What is put at one path. `kind` says whose files are then seen there and below."""
 
-    program: str = ""
-    problem: str | None = None
-    overlays: bool = False
+    kind: Literal["host", "own", "empty"]
+    options: tuple[str | Path, ...]
 
 
-@cache
-def probe(search_path: str) -> Support:
-    """Try bubblewrap once. It counts as working only if it runs a command and refuses a write."""
-    program = shutil.which("bwrap", path=search_path)
-    if program is None:
-        return Support(problem="bubblewrap (`bwrap`) is not installed")
-    with tempfile.TemporaryDirectory() as folder:
-        target, lower = Path(folder, "written"), Path(folder, "lower")
-        lower.mkdir()
-        attempt = ("/bin/sh", "-c", 'echo ran; echo > "$0"', str(target))
-        for overlay in (overlays.forgetful(lower), []):
-            tried = subprocess.run(
-                [program, *ISOLATION, *overlay, *attempt],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
+@dataclass(frozen=True)
+class Bubblewrap:
+    """`overlays` says who mounts those: bubblewrap can from 0.11, and before it our launcher."""
+
+    program: str
+    overlays: Literal["bubblewrap", "launcher", None]
+
+    name = "bubblewrap"
+    has_namespaces = True
+
+    @property
+    def has_overlays(self) -> bool:
+        return self.overlays is not None
+
+    def wrap(self, rules: Rules, argv: Sequence[str]) -> list[str]:
+        line = [self.program, *ISOLATION, *(["--share-net"] if rules.network else [])]
+        line += map(str, (*_in_order(self._steps(rules)), "--chdir", rules.start, "--"))
+        if prlimit := shutil.which("prlimit", path="/usr/bin:/bin"):
+            today, _ = resource.getrlimit(resource.RLIMIT_NPROC)
+            line += (
+                []
+                if 0 <= today <= rules.most_threads
+                else [prlimit, f"--nproc={rules.most_threads}"]
             )
-            if target.exists():
-                return Support(problem="bubblewrap let a forbidden write through")
-            if tried.stdout == "ran\n":
-                return Support(program, overlays=bool(overlay))
-    return Support(problem=f"bubblewrap cannot start here ({tried.stderr.strip()})")
+        if rules.handover_fd is not None:
+            line += launcher("ports", (rules.handover_fd, list(rules.ports)))
+        layered = [mount for mount in rules.mounts if mount.below]
+        for mount in layered:
+            for folder in (mount.source, _work(mount), _merged(mount)):
+                folder.mkdir(parents=True, exist_ok=True)
+        if layered and self.overlays == "launcher":
+            overlays = [
+                [str(real(path)) for path in (_merged(each), each.source, _work(each), *each.below)]
+                for each in layered
+            ]
+            line[:0] = launcher("overlays", overlays)
+        return [*line, *argv]
+
+    def _steps(self, rules: Rules) -> dict[Path, Step]:
+        """Where two want one path, the later wins."""
+        steps: dict[Path, Step] = {}
+        named = (*rules.readable, *rules.writable, *(p for p, to in rules.links if real(p) == to))
+        for link, said in (each for path in named for each in links_on_the_way(path).items()):
+            steps[link] = Step("empty", ("--symlink", said, link))
+        for path, target in rules.links:
+            link = real(path.parent) / path.name
+            is_folder = real(path) == target
+            steps[target if is_folder else link] = Step(
+                "empty", ("--dir", target) if is_folder else ("--symlink", target, link)
+            )
+        readable = set(map(real, rules.readable))
+        steps |= {path: Step("host", ("--ro-bind-try", path, path)) for path in readable}
+        for path in (*rules.masked, *(_host_sockets() - readable)):
+            options = ("--tmpfs",) if os.path.isdir(path) else ("--ro-bind", os.devnull)
+            steps[path] = Step("empty", (*options, path))
+        for path in map(real, rules.writable):
+            steps[path] = Step("host", ("--bind-try", path, path))
+        return steps | {mount.target: Step("own", self._options(mount)) for mount in rules.mounts}
+
+    def _options(self, mount: Mount) -> tuple[str | Path, ...]:
+        if not mount.below:
+            return "--bind" if mount.is_writable else "--ro-bind", mount.source, mount.target
+        if self.overlays == "launcher":
+            return "--bind", _merged(mount), mount.target
+        below = (word for folder in mount.below for word in ("--overlay-src", folder))
+        return *below, "--overlay", mount.source, _work(mount), mount.target
 
 
-def wrap(
-    support: Support, layout: Layout, access: Access, *, search_path: str, writable: bool
-) -> list[str]:
-    """The command line that puts a program in the workspace, seen at the checkout's own path."""
-    links = _homes()
-    homes = list(dict.fromkeys(links.values()))
-
-    def real(path: Path) -> Path:
-        """Mounts are made where a home really is, which its name may only link to."""
-        named = next((name for name in links if _under(path, [name])), None)
-        return links[named] / path.relative_to(named) if named else path
-
-    private = _outermost(
-        path.resolve() for path in (*map(Path, PRIVATE_FOLDERS), *homes) if os.path.isdir(path)
-    )
-    unseen = [TMP, *private]
-    tools = [
-        path
-        for path in map(real, filter(os.path.exists, toolchain_paths(search_path, homes)))
-        if _under(path, unseen) and path not in (*unseen, *homes)
-    ]
-    shown = _outermost([*tools, *filter(os.path.exists, layout.mounts)])
-    shown = [path for path in shown if not path.is_relative_to(layout.checkout)]
-    if access.network:
-        shown += [path for path in [Path("/etc/resolv.conf").resolve()] if _under(path, unseen)]
-    borrowed = [seen for _, seen in layout.borrowed]
-    granted = sorted({*access.mounts, *access.readonly_mounts})  # A folder before what is in it.
-    targets = [layout.checkout, *links, *homes, *shown, *granted, *layout.hidden, *borrowed]
-
-    argv = [support.program, *ISOLATION, *(["--share-net"] if access.network else [])]
-    argv += ["--bind", str(layout.scratch), str(TMP)]
-    for folder in _outermost([*private, *_tops_in_tmp(targets)]):
-        argv += ["--tmpfs", str(folder)]
-    for home in homes:
-        argv += ["--dir", str(home)]
-    for name, home in links.items():
-        if (link := name.parent.resolve() / name.name) != home and _under(link, unseen):
-            argv += ["--symlink", str(home), str(link)]
-    for path in shown:
-        argv += ["--ro-bind-try", str(path), str(path)]
-    for path in granted:
-        argv += [
-            "--bind-try" if path in access.mounts else "--ro-bind-try",
-            str(path),
-            str(real(path)),
-        ]
-    for path in _outermost(path for path in layout.hidden if path.is_dir()):
-        argv += ["--tmpfs", str(path)]
-    for file in (*PRIVATE_FILES, *_host_sockets()):
-        path = Path(file).resolve()
-        exposed = _under(path, shown) or not _under(path, [*unseen, *layout.hidden])
-        if exposed and os.path.exists(path):
-            argv += ["--ro-bind", os.devnull, str(path)]
-    argv += _workspace(support, layout, writable)
-    return [*argv, "--chdir", str(layout.checkout / layout.folder), "--"]
+def _in_order(steps: dict[Path, Step]) -> Iterator[str | Path]:
+    """Each folder before what is in it, less the steps that what is around them makes needless."""
+    around: list[tuple[Path, str]] = []
+    for path in sorted(steps, key=lambda path: path.parts):
+        while around and not is_under(path, [around[-1][0]]):
+            around.pop()
+        (kind, options), (parent, outer) = steps[path], around[-1] if around else (None, "empty")
+        is_mask = kind == "empty" and options[0] in ("--tmpfs", "--ro-bind")
+        if parent == TMP and not is_mask:
+            # That is the agent's to write, and a mount would follow any link that it left there.
+            top, outer = Path(*path.parts[:3]), "empty"
+            if top != path or options[0] == "--dir":
+                yield from ("--tmpfs", top)
+                around.append((top, outer))
+        is_needed = outer == "host" if is_mask else outer == "empty"
+        if is_needed or kind == "own" or (options[0] == "--bind-try" and outer == "host"):
+            yield from options
+            around.append((path, kind))
 
 
-def lost_a_socket(argv: Sequence[str], output: str) -> bool:
-    """Whether bubblewrap gave up because a socket of the host's went away before it was masked."""
-    said = re.fullmatch(r"bwrap: Can't [^/\n]*(/[^\n]*): [^:\n]*\n", output)
-    return bool(said and (os.devnull, said[1]) in pairwise(argv))
+def _work(mount: Mount) -> Path:
+    return mount.source.with_name("work")
 
 
-def _workspace(support: Support, layout: Layout, writable: bool) -> Iterator[str]:
-    yield from ("--bind" if writable else "--ro-bind", str(layout.tree), str(layout.checkout))
-    for real, seen in layout.borrowed:
-        yield from ("--ro-bind", str(real), str(seen))
-    for name, sources in layout.sources.items():
-        real, mount_point = layout.checkout / name, layout.tree / name
-        # An agent may have put a link where the folder goes; bubblewrap would follow it.
-        is_safe = mount_point.resolve() == mount_point and mount_point.parent.is_dir()
-        if is_safe and all(source.is_dir() for source in sources):
-            mount_point.mkdir(exist_ok=True)
-            if layout.layer and keeps_layers(support, layout.tree.parent):
-                written = layout.written_to(name)
-                yield from overlays.layered(sources, written, real, writable=writable)
-            elif support.overlays and writable:
-                yield from overlays.forgetful(real)
-            else:
-                yield from ("--ro-bind", str(real), str(real))
+def _merged(mount: Mount) -> Path:
+    return mount.source.with_name("merged")
 
 
-@cache
-def keeps_layers(support: Support, folder: Path) -> bool:
-    """Whether the disk under that folder can hold an overlay's writes, as a container's cannot."""
-    if not support.overlays:
-        return False
-    trial = folder / "layer-trial"
-    (lower := trial / "lower").mkdir(parents=True, exist_ok=True)
-    mount = overlays.layered([lower], trial / "written", lower, writable=True)
-    tried = subprocess.run([support.program, *ISOLATION, *mount, "true"], capture_output=True)
-    return tried.returncode == 0
-
-
-def _homes() -> dict[Path, Path]:
-    """The home that HOME names and the account's own, each with where it really is."""
-    homes = [Path.home()]
-    with suppress(KeyError):  # A container may run as a user that has no entry.
-        homes.append(Path(pwd.getpwuid(os.getuid()).pw_dir))
-    return {home: home.resolve() for home in homes if os.path.isdir(home) and home != Path("/")}
-
-
-def _tops_in_tmp(paths: Iterable[Path]) -> Iterator[Path]:
-    """The sandbox's /tmp is the agent's to write, so mount points in it go on a fresh tmpfs."""
-    return (
-        Path(*path.parts[:3]) for path in paths if TMP in path.parents and not _is_top_file(path)
-    )
-
-
-def _is_top_file(path: Path) -> bool:
-    return path.parent == TMP and path.is_file()
-
-
-def _host_sockets() -> set[str]:
+def _host_sockets() -> set[Path]:
     """Every socket file that the host listens on: a read-only mount does not stop `connect`."""
     with open("/proc/net/unix", errors="surrogateescape") as table:
         rows = (line.rstrip("\n").split(maxsplit=7) for line in table)
-        return {row[7] for row in rows if len(row) == 8 and row[7].startswith("/")}
-
-
-def _under(path: Path, folders: Iterable[Path]) -> bool:
-    text = f"{path}/"
-    return any(text.startswith(f"{folder}/") for folder in folders)
-
-
-def _outermost(paths: Iterable[Path]) -> list[Path]:
-    kept: list[Path] = []
-    for path in sorted(set(paths)):
-        if not _under(path, kept[-1:]):
-            kept.append(path)
-    return kept
+        names = {row[7] for row in rows if len(row) == 8 and row[7].startswith("/")}
+    return {real(Path(name)) for name in names if os.path.exists(name)}

@@ -1,7 +1,6 @@
 """The one process runner: no terminal, a deadline, capped output, and no process left behind."""
 
 import os
-import re
 import select
 import shutil
 import signal
@@ -12,6 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from cleveragents.domain.secrets import redact
+
 HEAD_CHARS, TAIL_CHARS = 16_000, 48_000
 POLL_SECONDS = 0.05
 BASH = (shutil.which("bash") or "/bin/bash", "-c")
@@ -21,14 +22,14 @@ BROKEN_PIPE = (
     "exited with 141, which is SIGPIPE: a reader such as `head` or `grep -q` left a pipeline "
     "early. Use one that reads to the end, such as `grep WORD >/dev/null`"
 )
-SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|DATABASE_URL", re.IGNORECASE)
 
 # A process that leaves its group still carries our mark in its environment, which Linux shows.
 KILL_MARKED = 'kill -9 $(grep -lsF "CLEVERAGENTS_TREE=$1" /proc/[0-9]*/environ | cut -d/ -f3)'
 # The watchdog blocks on a pipe that only we can write. However we die, the pipe closes and it
-# ends the whole tree.
+# ends the whole tree. Short of memory, Linux is to end the command before anything of the person's.
 WATCHDOG = (
     f'( (read -r _ <"/dev/fd/$0"; [ -z "$1" ] || {KILL_MARKED}; kill -9 0) >/dev/null 2>&1 & ); '
+    "{ echo 500 > /proc/self/oom_score_adj; } 2>/dev/null; "
     '[ -z "$1" ] || export CLEVERAGENTS_TREE="$1"; shift; exec "$@"'
 )
 
@@ -44,39 +45,34 @@ class Launch(NamedTuple):
     env: Mapping[str, str]
     secrets: tuple[str, ...] = ()
     hunt_strays: bool = False
+    pass_fds: Sequence[int] = ()
 
 
 class Outcome(NamedTuple):
-    """How a command ended. `exit_code` is None if we ended it, at its deadline or on request."""
+    """How a command ended. `exit_code` is None if we ended it.
+
+    `exceeded` names the limit at which we did, and `advice` what the sandbox kept from it.
+    """
 
     exit_code: int | None
     output: str
     timed_out: bool = False
+    exceeded: str | None = None
+    advice: str | None = None
 
     @property
     def needs_explaining(self) -> bool:
         """Whether it ended in a way that its output is unlikely to show."""
-        return self.timed_out or self.exit_code == 128 + signal.SIGPIPE
+        return self.timed_out or bool(self.exceeded) or self.exit_code == 128 + signal.SIGPIPE
 
     @property
     def ending(self) -> str:
+        if self.exceeded:
+            return f"was ended because it {self.exceeded}"
         if self.exit_code is None:
             return "ran out of time" if self.timed_out else "was stopped"
         is_broken_pipe = self.exit_code == 128 + signal.SIGPIPE
         return BROKEN_PIPE if is_broken_pipe else f"exited with {self.exit_code}"
-
-
-def secrets_in(environment: Mapping[str, str]) -> tuple[str, ...]:
-    """The values of variables that are named like credentials."""
-    return tuple(
-        value for name, value in environment.items() if len(value) >= 8 and SECRET_NAME.search(name)
-    )
-
-
-def redact(text: str, secrets: Sequence[str]) -> str:
-    for secret in secrets:
-        text = text.replace(secret, "[redacted]")
-    return text
 
 
 @contextmanager
@@ -94,13 +90,13 @@ def started(
             stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=stderr,
-            pass_fds=[lifeline],
+            pass_fds=[lifeline, *launch.pass_fds],
             start_new_session=True,
         ) as process:
             try:
                 yield process
             finally:
-                _end(process)
+                end(process)
                 if mark:
                     subprocess.run(["/bin/sh", "-c", KILL_MARKED, "sh", mark], capture_output=True)
     finally:
@@ -116,25 +112,35 @@ def run(
     should_stop: Callable[[], bool] = lambda: False,
 ) -> Outcome:
     """Run a program to its end, passing its output on in whole lines as it comes."""
-    deadline = time.monotonic() + timeout_seconds
-    output = _Output(launch.secrets, on_output)
     with started(launch) as process:
-        assert process.stdout
-        pipe, is_open = process.stdout.fileno(), True
-        while (exit_code := process.poll()) is None:
-            if time.monotonic() >= deadline or should_stop():
-                break
-            if not is_open:
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(POLL_SECONDS)
-            elif _readable(pipe):
-                is_open = output.read(pipe)
-        timed_out = exit_code is None and time.monotonic() >= deadline
-        _end(process)
-        # A child that left the group may hold the pipe open, so the drain is bounded.
-        drained_by = time.monotonic() + 1
-        while is_open and _readable(pipe) and time.monotonic() < drained_by:
+        return follow(process, launch.secrets, timeout_seconds, on_output, should_stop)
+
+
+def follow(
+    process: subprocess.Popen[bytes],
+    secrets: Sequence[str],
+    timeout_seconds: float,
+    on_output: Callable[[str], None],
+    should_stop: Callable[[], bool],
+) -> Outcome:
+    """Read a started program's output until it ends, or must be ended."""
+    assert process.stdout
+    deadline, output = time.monotonic() + timeout_seconds, _Output(secrets, on_output)
+    pipe, is_open = process.stdout.fileno(), True
+    while (exit_code := process.poll()) is None:
+        if time.monotonic() >= deadline or should_stop():
+            break
+        if not is_open:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(POLL_SECONDS)
+        elif _readable(pipe):
             is_open = output.read(pipe)
+    timed_out = exit_code is None and time.monotonic() >= deadline
+    end(process)
+    # A child that left the group may hold the pipe open, so the drain is bounded.
+    drained_by = time.monotonic() + 1
+    while is_open and _readable(pipe) and time.monotonic() < drained_by:
+        is_open = output.read(pipe)
     return Outcome(exit_code, output.close(), timed_out)
 
 
@@ -144,7 +150,7 @@ def _readable(pipe: int) -> bool:
     return bool(poller.poll(POLL_SECONDS * 1000))
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def end(process: subprocess.Popen[bytes]) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
 

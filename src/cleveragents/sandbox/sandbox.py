@@ -1,79 +1,82 @@
 """Where agents and checks run: the workspace, with a clean environment."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from msgspec.structs import replace
+import msgspec
 
-from cleveragents.sandbox import bubblewrap, process, unconfined
+from cleveragents.domain.agent import Limits
+from cleveragents.domain.network import Endpoint, parse_endpoint
+from cleveragents.domain.secrets import longest_first, secrets_in
+from cleveragents.sandbox import environment, process
+from cleveragents.sandbox.backend import Backend
 from cleveragents.sandbox.layout import Access, Layout
+from cleveragents.sandbox.limits import THREADS_A_PROCESS, Meter
 from cleveragents.sandbox.process import Launch, Outcome
+from cleveragents.sandbox.view import View
 
-# Variables that tell tools where they live or how to behave, and hold no secret.
-HARMLESS = (
-    *("HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "TZ", "CI", "VIRTUAL_ENV", "CONDA_PREFIX"),
-    *("PYENV_ROOT", "PYENV_VERSION", "NVM_DIR", "VOLTA_HOME", "JAVA_HOME", "GOROOT", "GOPATH"),
-    *("RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "CARGO_HOME", "LD_LIBRARY_PATH", "LC_*"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
-)
-PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
-NO_TERMINAL = {"TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}
-# Bytecode would join the change, and Python trusts it after a same-sized edit in the same second.
-NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
-MOST_RESTARTS = 10
+if TYPE_CHECKING:
+    from cleveragents.sandbox.gateway import Gateway
 
 
-def inherited(names: Iterable[str]) -> dict[str, str]:
-    """This process's variables with the given names, which may end in `*`."""
-    patterns = [name for name in names if "*" in name]
-    wanted = set(names)
-    return {
-        name: os.environ[name]
-        for name in os.environ
-        if name in wanted or any(fnmatchcase(name, pattern) for pattern in patterns)
-    }
+class Running(NamedTuple):
+    """A command that has started. The values in `secrets` must be blanked in what it prints."""
+
+    process: subprocess.Popen[bytes]
+    secrets: tuple[str, ...]
+    meter: Meter
+    gateway: "Gateway | None"
+
+    @property
+    def refused(self) -> list[Endpoint]:
+        asked = self.gateway.asked if self.gateway else {}
+        return [endpoint for endpoint, was_allowed in asked.items() if not was_allowed]
 
 
-def sandbox_problem() -> str | None:
-    """Why commands cannot be confined on this machine, or None if they can."""
-    return bubblewrap.probe(os.environ.get("PATH", os.defpath)).problem
-
-
+@dataclass(frozen=True)
 class Sandbox:
-    """Runs commands in one workspace. With `confined` false, only the environment is cleaned.
+    """Runs commands in one workspace. With no `backend`, only the environment is cleaned.
 
-    Every command gets the variables in `env`, beside the harmless ones of this process.
+    Every command gets the variables in `env`, beside the harmless ones of this process, and may
+    reach `endpoints`. `on_refused` hears of each host that one wanted in vain, once it has ended.
     """
 
-    def __init__(
-        self,
-        layout: Layout,
-        *,
-        confined: bool,
-        writable: bool = True,
-        env: Mapping[str, str] | None = None,
-    ) -> None:
-        self.layout, self.confined, self.writable = layout, confined, writable
-        self._env = dict(env or {})
+    layout: Layout
+    backend: Backend | None
+    env: Mapping[str, str] = field(default_factory=dict)
+    endpoints: Sequence[Endpoint] = ()
+    limits: Limits = field(default_factory=Limits)
+    private_values: Sequence[str] = ()
+    on_refused: Callable[[Endpoint], None] = lambda endpoint: None
+
+    @property
+    def confined(self) -> bool:
+        return self.backend is not None
+
+    @property
+    def has_namespaces(self) -> bool:
+        return bool(self.backend and self.backend.has_namespaces)
 
     @property
     def root(self) -> Path:
         """The workspace's path as commands see it."""
-        return self.layout.checkout if self.confined else self.layout.tree
+        return self.layout.checkout if self.has_namespaces else self.layout.tree
 
-    @property
-    def keeps_layers(self) -> bool:
-        """Whether a folder can be mounted under an overlay whose writes outlast the command."""
-        support = bubblewrap.probe(os.environ.get("PATH", os.defpath)) if self.confined else None
-        return bool(support and bubblewrap.keeps_layers(support, self.layout.tree.parent))
+    @cached_property
+    def secrets(self) -> tuple[str, ...]:
+        """What is to be blanked in all that is stored or sent."""
+        return longest_first((*secrets_in(os.environ), *self.private_values))
 
     def starting_in(self, folder: str) -> "Sandbox":
         """This sandbox, with commands starting in another folder of the workspace."""
-        layout = replace(self.layout, folder=folder)
-        return Sandbox(layout, confined=self.confined, writable=self.writable, env=self._env)
+        return replace(self, layout=msgspec.structs.replace(self.layout, folder=folder))
 
     def run(
         self,
@@ -86,66 +89,108 @@ class Sandbox:
         should_stop: Callable[[], bool] = lambda: False,
     ) -> Outcome:
         """Run a shell command to its end."""
-
-        def attempt(tries_left: int) -> Outcome:
-            launch = self.launch(command, access or Access(), shell)
-
-            def never_started(output: str) -> bool:
-                return tries_left > 0 and bubblewrap.lost_a_socket(launch.argv, output)
-
-            outcome = process.run(
-                launch,
-                timeout_seconds=timeout_seconds,
-                on_output=lambda text: None if never_started(text) else on_output(text),
-                should_stop=should_stop,
+        access = access or Access()
+        with self.started(command, access, shell) as running:
+            outcome = process.follow(
+                running.process, running.secrets, timeout_seconds, on_output, should_stop
             )
-            return attempt(tries_left - 1) if never_started(outcome.output) else outcome
+        if running.meter.exceeded:
+            return outcome._replace(exit_code=None, exceeded=running.meter.exceeded)
+        if not outcome.exit_code:
+            return outcome
+        return outcome._replace(advice=self.advice(outcome.output, running, access))
 
-        return attempt(MOST_RESTARTS)
+    @contextmanager
+    def started(
+        self,
+        command: str,
+        access: Access,
+        shell: Sequence[str] = process.BASH,
+        *,
+        stdin: int = subprocess.DEVNULL,
+        stderr: int = subprocess.STDOUT,
+    ) -> Iterator[Running]:
+        """Start a shell command, for a caller that talks to it. It ends with this block."""
+        layout = self.layout
+        folders = (layout.tree, layout.scratch, layout.layer)
+        meter = Meter(self.limits, folders, has_own_root=self.has_namespaces)
+        with ExitStack() as scope:
+            gateway = self._gateway(access, scope)
+            launch = self._launch([*shell, command], access, gateway)
+            child = scope.enter_context(process.started(launch, stdin=stdin, stderr=stderr))
+            scope.enter_context(meter.watching(child.pid, lambda: process.end(child)))
+            running = Running(child, launch.secrets, meter, gateway)
+            try:
+                yield running
+            finally:
+                scope.close()
+                if meter.exceeded:
+                    shutil.rmtree(layout.scratch, ignore_errors=True)
+                    layout.scratch.mkdir(exist_ok=True)
+                for endpoint in running.refused:
+                    self.on_refused(endpoint)
 
-    def launch(self, command: str, access: Access, shell: Sequence[str] = process.BASH) -> Launch:
-        """How to start a shell command, for a caller that talks to it through `process.started`."""
-        env = self._environment | inherited(PROXIES if access.network else ()) | access.env
-        argv, cwd = [*shell, command], self.layout.tree / self.layout.folder
-        cwd.mkdir(parents=True, exist_ok=True)
-        if self.confined:
-            support = bubblewrap.probe(os.environ.get("PATH", os.defpath))
-            argv[:0] = bubblewrap.wrap(
-                support, self.layout, access, search_path=env["PATH"], writable=self.writable
-            )
-        else:
-            unconfined.link_dependencies(self.layout)
-        env["PWD"] = str(self.root / self.layout.folder)
-        return Launch(argv, cwd, env, process.secrets_in(os.environ), hunt_strays=not self.confined)
+    def advice(self, output: str, running: Running, access: Access) -> str | None:
+        """What the sandbox kept from a command that failed with that output, if anything."""
+        if not (view := self._view):
+            return None
+        from cleveragents.sandbox import diagnosis
+
+        return diagnosis.advice(
+            output,
+            refused=running.refused,
+            allowed=None if access.network else self._endpoints(access),
+            is_hidden=view.hides(access),
+            as_on_host=view.as_on_host,
+        )
 
     @cached_property
-    def _environment(self) -> dict[str, str]:
-        env = inherited(HARMLESS) | self._env | NO_TERMINAL | NO_BYTECODE
-        programs = [*self._project_programs(), os.environ.get("PATH", os.defpath)]
-        env["PATH"] = os.pathsep.join(programs)
-        if any(name.endswith(".venv") for name in self.layout.dependencies):
-            env["UV_NO_SYNC"] = "1"  # Or `uv run` would install the project again, or fail to.
-        if not self.confined:
-            env["TMPDIR"] = str(self.layout.scratch)
-            env["GIT_CEILING_DIRECTORIES"] = str(self.layout.tree.parent)
-            env |= unconfined.redirect_imports(self.layout, env.get("PYTHONPATH"))
-            for name in self.layout.dependencies:
-                if env.get("VIRTUAL_ENV") == str(self.layout.checkout / name):
-                    env["VIRTUAL_ENV"] = str(self.layout.tree / name)
-        return env
+    def _view(self) -> View | None:
+        return View(self.layout, self.backend) if self.backend else None
 
-    def _project_programs(self) -> list[str]:
-        """The project's own tools, nearest first, so that `pytest` works with nothing activated."""
-        here = Path(self.layout.folder)
-        nearby = [
-            name for name in self.layout.dependencies if here.is_relative_to(Path(name).parent)
-        ]
-        return [
-            str(self.root / name / programs)
-            for name in sorted(nearby, key=lambda name: -name.count("/"))
-            for programs in ("bin", ".bin")
-            if any(
-                (source / programs).is_dir()
-                for source in self.layout.sources.get(name, [self.layout.tree / name])
+    def _endpoints(self, access: Access) -> list[Endpoint]:
+        return [*self.endpoints, *map(parse_endpoint, access.endpoints)]
+
+    def _gateway(self, access: Access, scope: ExitStack) -> "Gateway | None":
+        if not (self.backend and self._endpoints(access)) or access.network:
+            return None
+        from cleveragents.sandbox.gateway import Gateway
+
+        gateway = Gateway(self._endpoints(access), with_own_loopback=self.has_namespaces)
+        return scope.enter_context(gateway)
+
+    def _launch(self, argv: list[str], access: Access, gateway: "Gateway | None") -> Launch:
+        env, start = self._environment(access, gateway), self.layout.tree / self.layout.folder
+        start.mkdir(parents=True, exist_ok=True)
+        handover_fd = gateway.handover_fd if gateway else None
+        if self.backend and self._view:
+            rules = self._view.rules(access)._replace(
+                ports=gateway.ports if gateway else (),
+                handover_fd=handover_fd,
+                most_threads=self.limits.max_processes * THREADS_A_PROCESS,
             )
-        ]
+            argv = self.backend.wrap(rules, argv)
+        return Launch(
+            argv,
+            start,
+            env,
+            longest_first((*self.secrets, *secrets_in(access.env))),
+            hunt_strays=not self.confined,
+            pass_fds=() if handover_fd is None else (handover_fd,),
+        )
+
+    def _environment(self, access: Access, gateway: "Gateway | None") -> dict[str, str]:
+        usual = environment.usual_variables(self.layout, self.root)
+        env = usual | dict(self.env) | {"PATH": usual["PATH"], "PWD": usual["PWD"]}
+        if not self.has_namespaces:
+            env |= environment.away_from_the_checkout(self.layout, env.get("PYTHONPATH"))
+        if gateway:
+            env |= environment.through_proxy(gateway.proxy_port)
+        elif access.network or not self.confined:
+            env |= environment.inherited(environment.PERSONS_PROXY)
+        if self._view:
+            env |= self._view.variables()
+            env |= environment.for_java_builds(env, gateway.proxy_port if gateway else None)
+            if not (access.network or self._endpoints(access)):
+                env |= environment.OFFLINE
+        return env | access.env

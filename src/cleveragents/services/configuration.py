@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cleveragents.config import documents, files
-from cleveragents.config.detect import propose_checks
+from cleveragents.config.detect import Proposal, propose
 from cleveragents.config.files import PROJECT_CONFIG, ConfigFile
 from cleveragents.config.settings import PROFILE_VARIABLE
 from cleveragents.domain.errors import UsageError, listed, unknown_name
@@ -77,6 +77,9 @@ class ConfigService:
         """Whether `trust` recorded exactly this content. None stands for an absent file."""
         digest = None if content is None else _digest(content)
         return self._trust.digest(project.key, str(path)) == digest
+
+    def has_trusted_file(self, project: Project) -> bool:
+        return self.is_trusted(project, PROJECT_CONFIG, self._project_file(project).content)
 
     def trust(self, project: Project) -> list[Path]:
         """Trust the project's config and actions as they are now. Return those files."""
@@ -194,10 +197,12 @@ class ConfigService:
             self._installation.notice("core.automation_profile is set too, and takes precedence.")
         return path
 
-    def proposed_checks(self, project: Project) -> list[str]:
-        """The checks that the project's file lists, or else those that its other files suggest."""
-        listed_checks = self._project_file(project).config.checks
-        return list(listed_checks) or propose_checks(self._projects.root(project))
+    def proposal(self, project: Project) -> Proposal:
+        """What the project's files suggest, for whichever keys its config does not set yet."""
+        file, found = self._project_file(project), propose(self._projects.root(project))
+        if "network" in file.document:
+            found = found._replace(registries=list(file.config.network), downloads=[])
+        return found._replace(checks=list(file.config.checks) or found.checks)
 
     def _save(self, project: Project | None, old: ConfigFile, new: ConfigFile) -> None:
         files.save(new)

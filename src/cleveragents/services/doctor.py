@@ -1,6 +1,7 @@
 """What works on this machine, and the remedy for what does not."""
 
 import re
+import tempfile
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +10,8 @@ from msgspec import Struct
 from cleveragents.agents.presets import INSTALL_HINTS
 from cleveragents.config.settings import Settings
 from cleveragents.domain.errors import CleverAgentsError
-from cleveragents.sandbox.sandbox import sandbox_problem
+from cleveragents.domain.revision import Check
+from cleveragents.sandbox.probe import Choice, choose_backend
 from cleveragents.services import agents
 from cleveragents.services.app import CleverAgents
 from cleveragents.workspace.git import Git
@@ -38,12 +40,24 @@ def examine(settings: Settings) -> list[Finding]:
     try:
         app = CleverAgents(settings)
     except CleverAgentsError as error:
-        return [*_machine(_sandbox()), Finding("database", "broken", error.message, error.hint)]
+        sandbox = _sandbox(choose_backend(Path(tempfile.gettempdir())))
+        return [*_machine(sandbox), Finding("database", "broken", error.message, error.hint)]
     with app:
         config = _config(app)
         is_off = config.state == "ok" and app.installation.core().sandbox == "off"
         database = Finding("database", "ok", app.installation.database_description)
-        return [*_machine(SWITCHED_OFF if is_off else _sandbox()), database, config]
+        sandbox = SWITCHED_OFF if is_off else _sandbox(choose_backend(app.installation.folder))
+        return [*_machine(sandbox), database, config]
+
+
+def about_checks(results: list[Check]) -> list[Finding]:
+    none = Finding("checks", "lacking", "the project has none", "Run `cleveragents init`.")
+    return [
+        Finding("checks", "ok", check.command)
+        if check.passed
+        else Finding("checks", "broken", f"{check.command}\n{check.output}", check.advice)
+        for check in results
+    ] or [none]
 
 
 def _machine(sandbox: Finding) -> list[Finding]:
@@ -61,15 +75,16 @@ def _git() -> Finding:
     return Finding("git", "ok", version)
 
 
-def _sandbox() -> Finding:
-    if problem := sandbox_problem():
-        return Finding(
-            "sandbox",
-            "lacking",
-            f"{problem}, so your commands run unconfined and each of a model's asks first",
-            "On Linux, install the bubblewrap package and allow unprivileged user namespaces.",
+def _sandbox(choice: Choice) -> Finding:
+    if not (backend := choice.backend):
+        detail = (
+            f"{choice.problem}, so your commands run unconfined and each of a model's asks first"
         )
-    return Finding("sandbox", "ok", "bubblewrap ran a command and refused a forbidden write")
+        return Finding("sandbox", "lacking", detail, choice.remedy)
+    detail = f"{backend.name} ran a command, and refused what was forbidden"
+    if not backend.has_overlays:
+        detail += ". It has no overlays, so packages are copied and large builds start cold"
+    return Finding("sandbox", "ok", ". ".join((detail, *choice.problems)), choice.remedy)
 
 
 def _keys() -> Finding:

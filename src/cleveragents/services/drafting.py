@@ -160,12 +160,13 @@ class Drafter:
             for name in Policy.__struct_fields__
             if name in Config.__struct_fields__
         }
+        shared |= {"network": network, "endpoints": effective.network}
         ceiling = self._profiles.get_profile(own.profile_ceiling) if own.profile_ceiling else None
         if patterns := (*effective.protected_paths, *effective.forbidden_paths):
             from cleveragents.domain.review_rules import matching
 
             matching([], patterns)  # A bad pattern is better found before the work than after.
-        return Policy(**shared, network=network, sandbox=own.sandbox, ceiling=ceiling)
+        return Policy(**shared, sandbox=own.sandbox, ceiling=ceiling)
 
 
 def one_profile(profile: str | None, level: str | None) -> str | None:

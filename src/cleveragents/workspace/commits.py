@@ -15,11 +15,13 @@ from pathlib import Path
 
 from cleveragents.domain.change import Change, FileChange, Version, path_text
 from cleveragents.domain.errors import ConflictError, GitError, listed
+from cleveragents.domain.secrets import redact
 from cleveragents.workspace import blobs, files
 from cleveragents.workspace.blobs import GITLINK, PLAIN, UPDATE_INDEX, BlobChange
 from cleveragents.workspace.checkout import Checkout
 from cleveragents.workspace.git import Git, joined
 from cleveragents.workspace.merge import FileTree, conflict
+from cleveragents.workspace.private_files import persons_secrets
 
 # How `ls-files -v` shows the entries that these options marked.
 MARKS = {"--skip-worktree": (b"S", b"s"), "--assume-unchanged": (b"h", b"s")}
@@ -200,12 +202,17 @@ class Draft:
     def _hook(self, name: str, *arguments: str) -> None:
         git = self._git.using(GIT_EDITOR=":")
         run = ("hook", "run", "--ignore-missing", name, "--", *arguments)
-        code, said = self._checkout.run_to_its_end(git, *run, on_output=self._on_output)
+        code, said = self._checkout.run_to_its_end(
+            git, *run, on_output=lambda text: self._on_output(self._blanked(text))
+        )
         if code != 0:
             raise GitError(
-                f"Your {name} hook refused the commit.\n{said}".strip(),
+                f"Your {name} hook refused the commit.\n{self._blanked(said)}".strip(),
                 hint="Fix what it reports, or make the commit by hand.",
             )
+
+    def _blanked(self, output: str) -> str:
+        return output and redact(output, persons_secrets(self._checkout))
 
 
 @contextmanager

@@ -14,10 +14,12 @@ from cleveragents.workspace.cores import spread
 from cleveragents.workspace.git import Git, ignored
 
 DEPENDENCY_NAMES = frozenset((b"node_modules", b".venv", b"venv", b"vendor", b"bower_components"))
-BUNDLER = b"/vendor/bundle"
+DEPENDENCY_ENDINGS = (b"/vendor/bundle", b"/.yarn", b"/.yarn/cache", b"/.yarn/unplugged")
 INCLUDE_FILE = ".worktreeinclude"
 # Ignored files that installing a project leaves among its sources, and that importing it needs.
-BUILT = re.compile(rb"(\.egg-info/|(^|/)_?version\.py|\.(so|pyd|node)|(^|/)\.pnp\.\w+(\.mjs)?)$")
+BUILT = re.compile(
+    rb"(\.egg-info/|\.(so|pyd|node)|(^|/)(_?version\.py|\.pnp\.[\w.]+|\.yarn/install-state\.gz))$"
+)
 # Ignored files that a build leaves among its sources, and that spare the next one some work.
 OBJECT = re.compile(rb"\.(o|lo|d|tsbuildinfo)$")
 LS_FILES = ("-c", "core.fsmonitor=false", "ls-files", "-z")
@@ -56,9 +58,12 @@ class Listing:
         loose = [
             path for path in untracked.result() if not (prefix + path).startswith(self._leave_out)
         ]
+        # A pattern such as `node_modules/` does not ignore a link of that name.
+        linked = [path for path in loose if _is_link_to_packages(self._root + b"/" + prefix + path)]
+        loose = [path for path in loose if path not in linked] if linked else loose
         self._add(prefix, loose)
         self._drop_files_behind_links([prefix + path for path in loose])
-        self._add_ignored(git, prefix, excluded.result())
+        self._add_ignored(git, prefix, [*excluded.result(), *linked])
 
     def _add(self, prefix: bytes, paths: list[bytes]) -> list[bytes]:
         """Take in the paths that are on disk, and return those that are not."""
@@ -106,11 +111,7 @@ class Listing:
                 self.objects.append(prefix + path)
         self.dependencies += sorted(prefix + path for path in dependencies)
         if (git.folder / INCLUDE_FILE).is_file():
-            outside = (b":(exclude,literal)" + path for path in dependencies)
-            wanted = git.records(
-                *LS_FILES, "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}", "--", *outside
-            )
-            self.private |= self._provide(prefix, wanted)
+            self.private |= self._provide(prefix, included(git, dependencies))
 
     def _provide(self, prefix: bytes, paths: list[bytes]) -> set[bytes]:
         new = [path for path in paths if prefix + path not in self.signatures and path[-1:] != b"/"]
@@ -118,6 +119,13 @@ class Listing:
         added = {prefix + path for path in new} & self.signatures.keys()
         self.provided |= added
         return added
+
+
+def included(git: Git, leaving_out: Iterable[bytes]) -> list[bytes]:
+    """The untracked files that `.worktreeinclude` matches."""
+    outside = (b":(exclude,literal)" + path for path in leaving_out)
+    matching = ("--others", "--ignored", f"--exclude-from={INCLUDE_FILE}")
+    return git.records(*LS_FILES, *matching, "--", *outside)
 
 
 def by_repository(nested: Sequence[bytes], paths: Iterable[bytes]) -> dict[bytes, list[bytes]]:
@@ -131,8 +139,13 @@ def by_repository(nested: Sequence[bytes], paths: Iterable[bytes]) -> dict[bytes
 
 
 def holds_packages(place: bytes) -> bool:
-    is_named = os.path.basename(place) in DEPENDENCY_NAMES or place.endswith(BUNDLER)
+    is_named = os.path.basename(place) in DEPENDENCY_NAMES or place.endswith(DEPENDENCY_ENDINGS)
     return (is_named and os.path.isdir(place)) or os.path.isfile(place + b"/pyvenv.cfg")
+
+
+def _is_link_to_packages(place: bytes) -> bool:
+    is_named = place.endswith((b"/node_modules", b"/.venv"))
+    return is_named and os.path.islink(place) and os.path.isdir(place)
 
 
 def _is_dependency(git: Git, entry: bytes) -> bool:

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,12 +12,15 @@ from pathlib import Path
 import msgspec
 
 from cleveragents.domain.change import parents, path_text
-from cleveragents.domain.products import made_from
+from cleveragents.domain.packages import input_matcher
+from cleveragents.domain.products import may_be_generated_from
 from cleveragents.workspace import builds, bulk, files
 from cleveragents.workspace.builds import Build, Inventory
 from cleveragents.workspace.listing import BUILT, holds_packages
 from cleveragents.workspace.workspace import FileIds, Workspace, differing
 
+# What installing leaves behind whatever the sources say.
+BY_PRODUCT = re.compile(r"(^|/)(__pycache__|\.husky|[^/]*\.egg-info)/|[.-]lock(\.\w+)?$")
 MOST_KEPT = 8
 IDLE_SECONDS = 14 * 24 * 3600
 
@@ -25,7 +29,8 @@ class Prepared(msgspec.Struct):
     """It is stored under `place`, was made from the files in `file_ids`, and never changes.
 
     `stacks` has each folder with the real ones that it is made of, lowest first. Those that are not
-    `packages` count as builds. `loose` files are in none of them.
+    `packages` count as builds. `loose` files are in none of them. `caches` has what it added to
+    the tools' caches, lowest first.
     """
 
     place: bytes
@@ -37,6 +42,7 @@ class Prepared(msgspec.Struct):
     loose: list[bytes] = []
     empty_folders: list[bytes] = []
     is_from_setup: bool = True
+    caches: list[bytes] = []
 
     def builds(self, now: FileIds) -> list[Build]:
         changed = differing(self.file_ids, now)
@@ -47,7 +53,7 @@ class Prepared(msgspec.Struct):
         ]
 
     def outdated_by(self, workspace: Workspace) -> list[bytes]:
-        """The changed files of which it has an installed copy, or a loose product."""
+        """The changed files of which it has an installed copy, or may have a product."""
         changed = differing(self.file_ids, workspace.file_ids()).difference(self.loose)
         loose = [path_text(path) for path in self.loose if not BUILT.search(path)]
         layers = (layer for name in self.packages for layer in self.stacks[name])
@@ -62,14 +68,23 @@ class Prepared(msgspec.Struct):
             )
 
         known = changed & self.file_ids.keys() if sites else ()
-        with_products = (p for p in changed if loose and made_from(loose, [path_text(p)], ()))
-        return sorted({*filter(is_installed, known), *with_products})
+        built = [path for build in self.builds(self.file_ids) for path in _files_of(build)]
+        generated = [path for path in (*loose, *built) if not BY_PRODUCT.search(path)]
+        is_manifest = input_matcher(None)  # The key of what was prepared covers those.
+        texts = {text: path for path in changed if not is_manifest(text := path_text(path))}
+        sources = may_be_generated_from(generated, texts)
+        return sorted({*filter(is_installed, known), *map(texts.__getitem__, sources)})
+
+
+def _files_of(build: Build) -> list[str]:
+    return [f"{path_text(build.name)}/{path}" for path in build.inventory.files]
 
 
 def collect(
     workspace: Workspace,
     place: Path,
     written_to: Callable[[bytes], Path],
+    caches: Path,
     only_builds: tuple[str, ...] | None = None,
 ) -> Prepared:
     """Move what a command has made out of the workspace, and undo its edits to the project's files.
@@ -99,6 +114,9 @@ def collect(
         }
     else:
         names = set(builds.build_folders_among(tree, list(names), only_builds))
+    if only_builds is None and caches.is_dir():
+        _move(bytes(caches), made.place + b"/caches")
+        made.caches = [*snapshot.earlier_caches, made.place + b"/caches"]
     for path in made.loose:
         _move(tree + b"/" + path, made.place + b"/loose/" + path)
     for number, name in enumerate(sorted(names)):

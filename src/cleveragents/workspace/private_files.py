@@ -1,12 +1,16 @@
 """Keeping the text of `.worktreeinclude` files out of a change, under whatever name."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import NamedTuple
 
 from cleveragents.domain.change import Change, FileChange, Version
+from cleveragents.domain.secrets import longest_first, secrets_in
+from cleveragents.workspace import files
 from cleveragents.workspace.checkout import Checkout
+from cleveragents.workspace.listing import INCLUDE_FILE, included
 
 # With nothing after it, a name must be in one letter case, or it may be a key with its padding.
 SETTING_NAME = re.compile(
@@ -20,10 +24,13 @@ VALUE_PATTERNS = (
     re.compile(rb"""[^\s"';:=]{8,}"""),  # A field of a connection string.
     re.compile(rb"[\w+-]{8,}"),
 )
+SECRET_SETTING = re.compile(
+    rb"""(?i)\b[\w.-]{,60}(?:key|token|secret|pass|pwd)\w{,60}["']?[ \t]*[=:][ \t]*\S[^\r\n]*"""
+)
 PLAIN_WORD_OR_NUMBER = re.compile(rb"[A-Z]?[a-z]{,15}|[^A-Za-z]+")
 # How zip, gzip, bzip2, xz, zstd and 7z files begin.
 ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf")
-MOST_VALUES, FEWEST_BYTES = 1000, 6
+MOST_VALUES, FEWEST_BYTES, LARGEST_LIST_BYTES = 1000, 6, 1 << 20
 
 
 class PrivateText(NamedTuple):
@@ -58,6 +65,26 @@ def private_text_in(
         if secrets or holds_a_file or file.path in found.copies or is_archive:
             found.exposed.add(file.path)
     return found
+
+
+def secret_values(checkout: Checkout, contents: Iterable[bytes]) -> tuple[str, ...]:
+    """What to blank in output: the secrets in those private files.
+
+    A short or plain value would match all over the place, so it goes only with its name.
+    """
+    texts = [text for text in sorted(contents, key=len) if b"\0" not in text]
+    every = (value for text in texts for value in (*SECRET_SETTING.findall(text), *_values(text)))
+    values = set(islice(every, MOST_VALUES))
+    return tuple(value.decode(errors="replace") for value in values - _committed(checkout, values))
+
+
+def persons_secrets(checkout: Checkout) -> tuple[str, ...]:
+    """What to blank in the output of `after_apply` and hooks, which run in the checkout."""
+    paths = included(checkout.git, ()) if (checkout.root / INCLUDE_FILE).is_file() else ()
+    places = (checkout.path + b"/" + path for path in paths)
+    small = (place for place in places if os.lstat(place).st_size < LARGEST_LIST_BYTES)
+    contents = (file.content for file in map(files.read, small) if file)
+    return longest_first((*secrets_in(os.environ), *secret_values(checkout, contents)))
 
 
 def is_notable(content: bytes) -> bool:

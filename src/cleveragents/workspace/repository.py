@@ -13,6 +13,7 @@ CARRIED = (
     r"core\.(autocrlf|eol|filemode|symlinks|ignorecase|sparsecheckout.*)|user\.(name|email)"
     r"|filter\.lfs\.process"
 )
+PROMISOR = re.compile(rb"remote\.[\w-]+\.promisor")
 REFS = ("refs/heads", "refs/tags", "refs/remotes")
 
 
@@ -68,7 +69,17 @@ def _config(checkout: Checkout) -> bytes:
         for name, value in checkout.settings.items()
         if re.fullmatch(CARRIED, os.fsdecode(name))
     ]
+    # In a partial clone, git fetches from this remote the history that is not here yet.
+    for name in filter(PROMISOR.fullmatch, checkout.settings):
+        url = checkout.settings.get(key := name.removesuffix(b"promisor") + b"url", b"")
+        settings += [(name, checkout.settings[name]), (key, re.sub(rb"://[^/]*@", b"://", url))]
     return b"".join(config_entry(name, value) for name, value in settings)
+
+
+def global_config(checkout: Checkout) -> bytes:
+    """What a repository that a command makes for itself needs of the person's settings."""
+    names = (b"user.name", b"user.email", b"init.defaultbranch")
+    return b"".join(config_entry(n, checkout.settings[n]) for n in names if n in checkout.settings)
 
 
 def config_entry(name: bytes, value: bytes) -> bytes:

@@ -24,7 +24,8 @@ class Snapshot(msgspec.Struct):
 
     The fields up to `objects` are a `Listing`'s. The rest say what was laid in for a warm start.
     `unwatched` files and folders can never join the change. `generated` files are `setup`'s that
-    git does not ignore: they have entries that the checkout lacks. `sources` are a `Layout`'s.
+    git does not ignore: they have entries that the checkout lacks. `sources` and `earlier_caches`
+    are a `Layout`'s.
     """
 
     entries: dict[bytes, Entry] = {}
@@ -40,6 +41,7 @@ class Snapshot(msgspec.Struct):
     borrowed: list[tuple[str, str]] = []
     packages: list[bytes] = []
     sources: dict[bytes, list[bytes]] = {}
+    earlier_caches: list[bytes] = []
     unwatched: set[bytes] = set()
     generated: set[bytes] = set()
 

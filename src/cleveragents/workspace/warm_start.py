@@ -1,15 +1,14 @@
 """Laying packages and builds into a workspace, so that no write there reaches where they came from.
 
 A large folder is mounted under an overlay. A small one is copied, since a mount cannot be deleted
-and many builds begin by deleting their folder.
+and many builds begin by deleting their folder. With no overlays, packages are copied too.
 """
 
 import os
 import shutil
 import stat
-import subprocess
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from cleveragents.domain import products
@@ -31,23 +30,28 @@ MARGIN_NS = 1_000_000
 
 
 class WarmStart:
-    """`at_checkout_path` says that commands see the tree where the person's builds were made."""
+    """`at_checkout_path` says that commands see the tree where the person's builds were made.
+
+    `has_overlays` says that the person's packages can be mounted, and `can_mount` all else.
+    """
 
     def __init__(
-        self, workspace: Workspace, *, can_mount: Callable[[], bool], at_checkout_path: bool
+        self, workspace: Workspace, *, has_overlays: bool, can_mount: bool, at_checkout_path: bool
     ) -> None:
         self._workspace, self._tree = workspace, bytes(workspace.tree)
-        self._can_mount, self._at_checkout_path = can_mount, at_checkout_path
+        self._has_overlays, self._can_mount = has_overlays, can_mount
+        self._at_checkout_path = at_checkout_path
 
     def can_use(self, persons: Build) -> bool:
         found = persons.inventory
         is_tied_down = found.has_absolute_links or products.has_native_code(found.files)
         is_movable = self._at_checkout_path or not is_tied_down
-        return is_movable and (persons.inventory.is_small or self._can_mount())
+        return is_movable and (persons.inventory.is_small or self._can_mount)
 
     def lay_in_packages(self, setup: Prepared | None) -> None:
         """The person's packages, and over them any that `setup` installed. Nothing else is left."""
         workspace, snapshot = self._workspace, self._workspace.snapshot
+        workspace.copies.shelve()
         for path in (*snapshot.unwatched, *snapshot.generated):
             files.remove(self._tree + b"/" + path)
             snapshot.entries.pop(path, None)
@@ -56,11 +60,28 @@ class WarmStart:
         root = workspace.checkout.path
         snapshot.sources = {name: [root + b"/" + name] for name in snapshot.dependencies}
         snapshot.packages = sorted({*snapshot.dependencies, *(setup.packages if setup else ())})
-        if setup is None:
-            return
-        for name in setup.packages:
-            if setup.stacks[name] != snapshot.sources.get(name):
+        snapshot.earlier_caches = setup.caches if setup else []
+        for name in snapshot.packages:
+            if (
+                setup
+                and name in setup.packages
+                and setup.stacks[name] != snapshot.sources.get(name)
+            ):
                 self._lay_in_folder(name, setup.stacks[name], setup.inventories[name])
+            elif not self._has_overlays:
+                self._copy_persons_packages(name)
+
+    def _copy_persons_packages(self, name: bytes) -> None:
+        root = self._workspace.checkout.path
+        (source,) = self._workspace.snapshot.sources.pop(name)
+        moves = {root: self._tree, os.path.realpath(source): self._tree + b"/" + name}
+        if self._is_free(name):
+            self._copy_folder(name, source, {} if self._at_checkout_path else moves)
+
+    def _copy_folder(self, name: bytes, source: bytes, moves: dict[bytes, bytes]) -> None:
+        os.makedirs(os.path.dirname(self._tree + b"/" + name), exist_ok=True)
+        self._workspace.snapshot.unwatched.add(name)
+        self._workspace.copies.lay_in(name, source, moves)
 
     def lay_in_loose_files(self, setup: Prepared) -> None:
         workspace, stored = self._workspace, FileTree(setup.place + b"/loose")
@@ -131,7 +152,7 @@ class WarmStart:
             if path.endswith(b".tsbuildinfo"):  # It claims that the output beside it is there.
                 return owner_of(path) in owners
             beside = self._tree + b"/" + owner_of(path).removesuffix(b"__pycache__/")
-            is_current = path_text(path) not in stale.to_remove
+            is_current = not stale.is_unfit and path_text(path) not in stale.to_remove
             return self._at_checkout_path and is_current and os.path.isdir(beside)
 
         usable = [path for path in snapshot.objects if is_usable(path)]
@@ -144,12 +165,11 @@ class WarmStart:
         files.remove(target)
         os.makedirs(os.path.dirname(target), exist_ok=True)
         snapshot.unwatched.add(name)
-        if len(stack) > 1 or (not inventory.is_small and self._can_mount()):
+        if len(stack) > 1 or (not inventory.is_small and self._can_mount):
             snapshot.sources[name] = stack
             return
         snapshot.sources.pop(name, None)
-        if subprocess.run(["cp", "-a", stack[0], target], capture_output=True).returncode != 0:
-            files.remove(target)  # It is being rebuilt, and half of a build is worse than none.
+        self._copy_folder(name, stack[0], {})
 
     def _copy_files(self, root: bytes, paths: Iterable[bytes]) -> None:
         for path in paths:

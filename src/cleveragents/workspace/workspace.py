@@ -19,10 +19,16 @@ from cleveragents.domain.change import Change, FileChange, Version, parents, pat
 from cleveragents.domain.errors import LimitError, listed
 from cleveragents.workspace import bulk, files, filters
 from cleveragents.workspace.checkout import Checkout
+from cleveragents.workspace.copies import Copies
 from cleveragents.workspace.git import NO_CONFIG, Git, ignored
 from cleveragents.workspace.listing import by_repository
 from cleveragents.workspace.merge import FileTree
-from cleveragents.workspace.private_files import PrivateText, is_notable, private_text_in
+from cleveragents.workspace.private_files import (
+    PrivateText,
+    is_notable,
+    private_text_in,
+    secret_values,
+)
 from cleveragents.workspace.repository import create_repository
 from cleveragents.workspace.snapshot import Copier, Snapshot
 
@@ -56,6 +62,7 @@ class Workspace:
         self.folder, self.checkout = folder, checkout
         self.tree, self.scratch = folder / "tree", folder / "scratch"
         self.layer = folder / "layers"
+        self.copies = Copies(self.tree, folder / "copies")
         self._path = os.fsencode(self.tree)
         self._copier = Copier(checkout, self.tree, folder / "originals")
 
@@ -162,7 +169,21 @@ class Workspace:
                 tree[path] = (version.mode, self._copier.object_id(version.content))
         return hashlib.sha256(msgspec.msgpack.encode(sorted(tree.items()))).hexdigest()
 
+    @cached_property
+    def private_values(self) -> tuple[str, ...]:
+        """The secrets in the `.worktreeinclude` files, as those were in the snapshot."""
+        return secret_values(self.checkout, self._private_files().values())
+
+    def _private_files(self) -> dict[bytes, bytes]:
+        """A large private file is no list of secrets, and is known only by an exact copy."""
+        return {
+            path: self.original(path).content
+            for path in self.snapshot.private & self.snapshot.entries.keys()
+            if not (now := files.status(self.checkout.path + b"/" + path)) or now.st_size < MEGABYTE
+        }
+
     def _copy_checkout(self, state_folder: Path) -> None:
+        self.copies.shelve()
         for left_over in (self.scratch, self.layer, self.folder / "rests-on"):
             files.remove(left_over)
         for folder in (self.tree, self.scratch, self.folder / "originals"):
@@ -170,16 +191,11 @@ class Workspace:
         self.snapshot = self._copier.refresh(self.snapshot, state_folder)
 
     def _private_text(self, change: Change, sizes: dict[bytes, int]) -> PrivateText:
-        """A large private file is no list of secrets, and is known only by an exact copy."""
         entries, private = self.snapshot.entries, self.snapshot.private
         if not (private and change):
             return PrivateText(set(), set())
         public = {entry[3] for path, entry in entries.items() if path not in private}
-        texts = {
-            path: self.original(path).content
-            for path in private
-            if not (now := files.status(self.checkout.path + b"/" + path)) or now.st_size < MEGABYTE
-        }
+        texts = self._private_files()
         notable = (path for path in private if path not in texts or is_notable(texts[path]))
         ids = {entries[path][3] for path in notable} - public
         moved = {path for path in private if sizes.get(path) == GONE and entries[path][3] in ids}

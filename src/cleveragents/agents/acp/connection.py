@@ -21,6 +21,7 @@ from cleveragents.agents.acp.pipes import LONGEST_MESSAGE_BYTES, Pipes
 from cleveragents.agents.job import Job
 from cleveragents.domain.errors import AgentError
 from cleveragents.sandbox import process
+from cleveragents.sandbox.sandbox import Running
 
 T = TypeVar("T")
 
@@ -82,11 +83,9 @@ class Inbox:
 class Connection:
     """Calls an agent and hands over what it sends. Whatever goes wrong is an `AgentError`."""
 
-    def __init__(
-        self, job: Job, child: subprocess.Popen[bytes], runner: asyncio.Runner, secrets: set[str]
-    ) -> None:
-        self._job, self._child, self._runner = job, child, runner
-        self.secrets = sorted(secrets, key=len, reverse=True)
+    def __init__(self, job: Job, running: Running, runner: asyncio.Runner) -> None:
+        self._job, self._running, self._runner = job, running, runner
+        self._child, self.secrets = running.process, running.secrets
         self._inbox = Inbox()
         runner.run(self._open())
 
@@ -132,6 +131,8 @@ class Connection:
         self._await_exit()
 
     def _lost(self) -> AgentError:
+        if exceeded := self._running.meter.exceeded:
+            return self.failure(f"was ended because it {exceeded}")
         if self._pipes.overflowed:
             return self.failure(f"sent a message of more than {LONGEST_MESSAGE_BYTES >> 20} MB")
         self._await_exit()
@@ -161,14 +162,17 @@ class Connection:
 @contextmanager
 def connected(job: Job) -> Iterator[Connection]:
     """Start the job's agent in the sandbox. Its processes end with this block."""
-    launch = job.sandbox.launch(job.agent.acp or "", job.login())
-    secrets = {*launch.secrets, *process.secrets_in(launch.env)}
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
     with (
-        process.started(launch, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as child,
+        job.sandbox.started(job.agent.acp or "", job.login(), process.BASH, **pipes) as running,
         asyncio.Runner() as runner,
     ):
-        connection = Connection(job, child, runner, secrets)
+        connection = Connection(job, running, runner)
         try:
             yield connection
+        except AgentError as error:
+            if advice := job.sandbox.advice(error.message, running, job.login()):
+                error.hint = f"{error.hint or ''}\n{advice}".strip()
+            raise
         finally:
             connection.close()

@@ -10,7 +10,7 @@ from cleveragents.agents.job import Job
 from cleveragents.agents.presets import INSTALL_HINTS, program_of
 from cleveragents.domain.agent import AgentSpec
 from cleveragents.domain.errors import AgentError
-from cleveragents.sandbox.process import redact
+from cleveragents.domain.secrets import redact
 
 LOG_IN = (
     "Log in with the agent's own program, or set its key, then run `cleveragents retry`. "
@@ -55,5 +55,5 @@ def broken(job: Job, what: str, last_words: str, exit_code: int | None) -> Agent
         what = f"could not start: `{program_of(spec)}`, or a program that it needs, was not found"
         hint = INSTALL_HINTS.get(spec.label, "Install it, and put it on the PATH.")
         if job.sandbox.confined:
-            hint += " If it is in your home folder, list it under `readonly_mounts` in your config."
+            hint += " If it is not on your PATH, list it under `readonly_mounts` in your config."
     return AgentError(f"The agent {spec.label} {what}.\n{last_words}".strip(), hint=hint)

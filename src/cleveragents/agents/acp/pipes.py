@@ -7,7 +7,7 @@ from contextlib import suppress
 from subprocess import Popen
 from typing import Any, Self
 
-from cleveragents.sandbox.process import redact
+from cleveragents.domain.secrets import redact
 
 LONGEST_MESSAGE_BYTES = 32 << 20
 NOISE_BYTES = 16 << 10

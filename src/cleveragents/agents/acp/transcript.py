@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from cleveragents.sandbox.process import redact
+from cleveragents.domain.secrets import redact
 
 LONGEST_CHARS = 100_000
 

@@ -17,7 +17,7 @@ from cleveragents.agents.job import Job
 from cleveragents.domain.agent import Spend
 from cleveragents.domain.errors import CleverAgentsError
 from cleveragents.domain.gate import Reply, Step
-from cleveragents.sandbox.process import redact
+from cleveragents.domain.secrets import redact
 
 WIND_DOWN_SECONDS = 3
 CALL_FIELDS = ("kind", "status", "title", "name", "content", "locations", "raw_input")

@@ -16,8 +16,8 @@ from cleveragents.agents.model.providers import keys_in_reach
 from cleveragents.agents.model.tools import Prepared, Tools, definitions
 from cleveragents.domain.agent import Strategy
 from cleveragents.domain.errors import AgentError
+from cleveragents.domain.secrets import longest_first, redact
 from cleveragents.domain.state import Phase
-from cleveragents.sandbox.process import redact
 
 MOST_REMINDERS = 2
 DESCRIPTION_CHARS = 200
@@ -61,7 +61,8 @@ class _Loop:
 
     def __init__(self, job: Job, connection: Connection, phase: Phase) -> None:
         self._job, self._supervisor, self._connection = job, job.supervisor, connection
-        self._memory, self._keys = Memory(job.memory), keys_in_reach(job.agent)
+        self._memory = Memory(job.memory)
+        self._secrets = longest_first((*keys_in_reach(job.agent), *job.sandbox.secrets))
         self._window, self._reminded = connection.window_tokens, False
         self._result_chars = context.result_chars(self._window)
         self._tools = Tools(
@@ -172,8 +173,8 @@ class _Loop:
         self._supervisor.record(step=step, memory=self._memory.encode())
 
     def _safe(self, text: str) -> str:
-        """Text that holds no key and that JSON can carry."""
-        return redact(text, self._keys).encode(errors="replace").decode()
+        """Text that holds no secret and that JSON can carry."""
+        return redact(text, self._secrets).encode(errors="replace").decode()
 
 
 def _result_of(prepared: Prepared) -> str:

@@ -7,7 +7,7 @@ from pydantic_ai import exceptions as provider
 from pydantic_ai.messages import ModelResponse
 
 from cleveragents.domain.errors import AgentError
-from cleveragents.sandbox.process import redact
+from cleveragents.domain.secrets import redact
 
 RETRY_DELAYS_SECONDS = (0.5, 2.0, 8.0)
 LONGEST_RETRY_AFTER_SECONDS = 60

@@ -16,6 +16,7 @@ from cleveragents.agents.model.search import search
 from cleveragents.domain.agent import Strategy
 from cleveragents.domain.gate import Step
 from cleveragents.domain.profile import Gate
+from cleveragents.domain.secrets import BLANK, redact
 from cleveragents.sandbox.layout import Access
 
 LONGEST_COMMAND_CHARS = 30_000
@@ -154,7 +155,7 @@ class Tools:
 
     def _writable(self, given: str) -> PurePosixPath:
         if self._strategizing:
-            raise ToolError("Files are read-only until your strategy is approved. Call propose.")
+            raise ToolError("Edits wait until your strategy is approved. Call propose.")
         if dependency := self.files.dependency_of(path := self.files.resolve(given)):
             raise ToolError(f"{dependency} holds installed packages or a build, and is read-only.")
         return path
@@ -162,6 +163,12 @@ class Tools:
     def _change(self, path: PurePosixPath, before: bytes | None, after: bytes) -> Prepared:
         if after == before:
             raise ToolError("That changes nothing.")
+        blank, text = BLANK.encode(), (before or b"").decode(errors="replace")
+        if (
+            after.count(blank) > text.count(BLANK)
+            and redact(text, self._job.sandbox.secrets) != text
+        ):
+            raise ToolError(f"{BLANK} stands for a secret in this file. Edit around it.")
 
         def carry_out() -> str:
             self.files.write(path, after)
@@ -183,7 +190,8 @@ class Tools:
                 on_output=supervisor.output,
                 should_stop=supervisor.should_stop,
             )
-            return f"{outcome.output}[The command {outcome.ending}.]"
+            advice = f"\n[For the person: {outcome.advice}]" if outcome.advice else ""
+            return f"{outcome.output}[The command {outcome.ending}.]{advice}"
 
         gate = Gate.USE_NETWORK if run.network and not job.network else Gate.RUN_COMMAND
         return Prepared(f"run {run.command}", carry_out, Step(gate, run.command))

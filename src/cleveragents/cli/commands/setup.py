@@ -11,32 +11,65 @@ from cleveragents.cli.terminal import Cell, indented, paint, table, wrapped
 from cleveragents.domain.formatting import counted
 
 if TYPE_CHECKING:
+    from cleveragents.domain.revision import Check
     from cleveragents.services.doctor import Finding
+    from cleveragents.services.projects import ProjectFolder
 
 PROJECT_KEYS = (
     *("checks", "setup", "setup_network", "after_apply", "apply_to", "recheck"),
-    *("protected_paths", "forbidden_paths"),
+    *("protected_paths", "forbidden_paths", "network"),
 )
 
 
 @click.command()
 @click.option("--check", "checks", metavar="CMD", multiple=True, help="Use this check instead.")
+@click.option("--no-run", is_flag=True, help="Only write the file: run and download nothing.")
 @parameters.project_option
 @invoked
-def init(call: Invocation, checks: tuple[str, ...], project: str | None) -> None:
-    """Propose this project's checks, in a config file."""
-    here = call.app.projects.locate(project).project
-    chosen = list(checks) or call.app.config.proposed_checks(here)
-    path = call.app.config.set("checks", chosen or None, here)  # An empty list would hide yours.
-    lines = [
-        paint(f"{path} lists {counted(len(chosen), 'check')}."),
-        *(indented(c)[0] for c in chosen),
-    ]
-    if chosen:
+def init(call: Invocation, checks: tuple[str, ...], no_run: bool, project: str | None) -> None:
+    """Propose this project's checks and registries, and try them in the sandbox."""
+    from cleveragents.services.rehearsal import Rehearsal
+
+    place, rehearsal = call.app.projects.locate(project), Rehearsal(call.app.installation)
+    found = call.app.config.proposal(place.project)
+    chosen = list(checks) or found.checks
+    path = call.app.config.set(
+        "checks", chosen or None, place.project
+    )  # An empty list hides yours.
+    may_run = not no_run and rehearsal.has_sandbox
+    used = rehearsal.registries_used_by(found.downloads) if may_run else []
+    if hosts := list(dict.fromkeys((*found.registries, *used))):
+        call.app.config.set("network", hosts, place.project)
+    lines = [paint(f"{path} lists {counted(len(chosen), 'check')}.")]
+    lines += (indented(check)[0] for check in chosen)
+    lines += wrapped(f"Commands may reach {', '.join(hosts)}, and nothing else.") if hosts else ()
+    may_run = may_run and bool(chosen) and call.app.config.has_trusted_file(place.project)
+    results = _rehearsed(call, place) if may_run else []
+    lines += _results(results)
+    if not chosen:
+        lines.append("No test command was found. Add one with `cleveragents init --check CMD`.")
+    elif all(check.passed for check in results):
         lines.append('Next: cleveragents run "a task", with --agent, --model or --command')
     else:
-        lines.append("No test command was found. Add one with `cleveragents init --check CMD`.")
-    call.result({"file": path, "checks": chosen}, lambda: lines)
+        lines.append("A change must pass them. To try them again: cleveragents doctor --checks")
+    document = {"file": path, "checks": chosen, "network": hosts, "results": results}
+    call.result(document, lambda: lines)
+
+
+def _rehearsed(call: Invocation, place: "ProjectFolder") -> list["Check"]:
+    from cleveragents.cli.progress import Progress
+    from cleveragents.services.rehearsal import Rehearsal
+
+    with (progress := Progress("trying the checks")).shown():
+        return Rehearsal(call.app.installation).run_checks(place, progress.output)
+
+
+def _results(checks: list["Check"]) -> Iterator[str]:
+    from cleveragents.cli.report import check_result
+
+    if checks:
+        yield "On your files as they are, in the clean room:"
+        yield from (line for check in checks for line in check_result(check))
 
 
 @click.command()
@@ -123,14 +156,18 @@ def completion(call: Invocation, shell: str) -> None:
 
 
 @click.command()
+@click.option("--checks", "with_checks", is_flag=True, help="Also run the project's checks once.")
 @invoked
-def doctor(call: Invocation) -> ExitCode:
+def doctor(call: Invocation, with_checks: bool) -> ExitCode:
     """Check git, the sandbox, keys, agents and the database."""
     from cleveragents.config.settings import Settings
-    from cleveragents.services.doctor import examine
+    from cleveragents.services.doctor import about_checks, examine
 
-    findings = examine(Settings())
-    call.result(findings, lambda: _findings(findings))
+    findings, results = examine(Settings()), []
+    if with_checks and not any(each.state == "broken" for each in findings):
+        findings += about_checks(results := _rehearsed(call, call.app.projects.locate()))
+    shown = [each for each in findings if not (results and each.part == "checks")]
+    call.result(findings, lambda: [*_findings(shown), *_results(results)])
     return ExitCode.FAILED if any(each.state == "broken" for each in findings) else ExitCode.DONE
 
 

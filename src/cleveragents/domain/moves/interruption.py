@@ -45,6 +45,6 @@ def _why_not_again(plan: Plan) -> str | None:
     if exhausted := plan.controls.limits.reached(plan.spend):
         return exhausted.message
     something_ran = plan.work.confined is not None
-    if something_ran and (plan.had_network or not plan.work.confined):
+    if something_ran and (plan.had_network or plan.endpoints or not plan.work.confined):
         return "Its commands could use the network, so what they did is unknown and not repeated."
     return None

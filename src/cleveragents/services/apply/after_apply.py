@@ -7,6 +7,8 @@ from cleveragents.domain.fault import Fault
 from cleveragents.sandbox import process
 from cleveragents.services.lease import Lease
 from cleveragents.workspace import git
+from cleveragents.workspace.checkout import Checkout
+from cleveragents.workspace.private_files import persons_secrets
 
 OUTPUT_CHARS = 2000
 PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
@@ -14,7 +16,9 @@ PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 
 def after_apply(lease: Lease, root: Path) -> Fault | None:
     """Run the project's commands in the real checkout, as the person. Return the first failure."""
-    secrets, env = process.secrets_in(os.environ), git.environment()
+    if not lease.plan.request.policy.after_apply:
+        return None
+    secrets, env = persons_secrets(Checkout(root)), git.environment()
     env["PATH"] = os.pathsep.join([*_installed_programs(root), env.get("PATH", os.defpath)])
     for command in lease.plan.request.policy.after_apply:
         lease.output(f"$ {command}\n")

@@ -15,6 +15,7 @@ from cleveragents.domain import evidence
 from cleveragents.domain.change import Change
 from cleveragents.domain.errors import CleverAgentsError
 from cleveragents.domain.event import EventKind
+from cleveragents.domain.network import parse_endpoint
 from cleveragents.domain.revision import CheckRun, Evidence, Purpose
 from cleveragents.services.execution.clean_room import CleanRoom, Result
 from cleveragents.services.execution.project_commands import Audience, Unheard
@@ -84,12 +85,12 @@ class Checker:
     def comparing_early(self) -> Iterator[None]:
         """Run the checks without the change while the block runs, if nothing can tell.
 
-        That takes a sandbox with no network, in which they share no file or port with the agent.
+        That takes a sandbox in which they share no file or port with the agent.
         """
         plan, ended = self._lease.plan, threading.Event()
-        is_apart = not (
-            self._workbench.commands(self._lease).sandbox_problem or plan.request.policy.network
-        )
+        backend, policy = self._workbench.commands(self._lease).choice.backend, plan.request.policy
+        shares_a_port = any(parse_endpoint(each).is_local for each in policy.endpoints)
+        is_apart = backend and backend.has_namespaces and not (policy.network or shares_a_port)
         if not (is_apart and self._seconds_left > 0) or self.known({}):
             yield
             return

@@ -93,10 +93,12 @@ class CleanRoom:
         return None if self._person_has_rebuilt(mounted) or must_run_again else results
 
     def _all_failed(self, error: SetupError) -> list[Result]:
-        headline, hint = error.message.partition("\n")[0], error.hint or ""
-        self._notice(headline)
-        said, whole = f"{error.message}\n{hint}".strip(), f"{headline}\n{error.output}{hint}"
-        return [Result(Check(c.command, c.folder, False, said), whole) for c in self._plan.checks]
+        self._notice(headline := error.message.partition("\n")[0])
+        failed = (
+            Check(check.command, check.folder, False, error.message, advice=error.hint)
+            for check in self._plan.checks
+        )
+        return [Result(check, f"{headline}\n{error.output}") for check in failed]
 
     def _doubtful(
         self,
@@ -205,8 +207,9 @@ class CleanRoom:
         whole = "".join(printed)
         whole += f"\n[The middle is left out]\n{outcome.output[-40_000:]}" if room_left < 0 else ""
         whole += f"\n[It {outcome.ending}]" if outcome.needs_explaining else ""
+        gist, advice = _gist(whole, passed), outcome.advice
         return Result(
-            Check(check.command, check.folder, passed, _gist(whole, passed), seconds), whole
+            Check(check.command, check.folder, passed, gist, seconds, advice=advice), whole
         )
 
     def _notice(self, message: str) -> None:

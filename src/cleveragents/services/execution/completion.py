@@ -124,10 +124,12 @@ class Completion:
     def _go_to_gate(self, transition: Transition, *, scored: bool) -> None:
         plan = transition.plan
         rounds_left = plan.controls.limits.repair_rounds - plan.work.repair_rounds
+        # No edit of the agent's opens the sandbox to a check that it has always stopped.
+        is_beyond_repair = all(c.advice and c.passed_before is False for c in plan.failed_checks)
         if not plan.failed_checks:
             transition.make(work.complete_execute)
             self._gatekeeper.arrive(transition, Gate.SELECT_TOOL, scored=scored)
-        elif plan.agent.abilities.resumes and rounds_left > 0:
+        elif plan.agent.abilities.resumes and rounds_left > 0 and not is_beyond_repair:
             message = f"The checks failed, with {counted(rounds_left, 'repair round')} left"
             transition.make(work.log, EventKind.NOTICE, message)
             self._gatekeeper.arrive(transition, Gate.REPAIR)

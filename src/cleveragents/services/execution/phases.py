@@ -86,7 +86,7 @@ class Phases:
             agent = load_agent(lease.plan.agent)
             with self._workbench.fresh(lease.plan) as workspace:
                 self._workbench.set_up(lease, workspace)
-                with self._job(lease, workspace, writable=False) as job:
+                with self._job(lease, workspace) as job:
                     strategy = agent.strategize(job)
         if strategy:
             self._propose(lease, strategy, scored=True)
@@ -110,7 +110,7 @@ class Phases:
             ):
                 scope.enter_context(checker.comparing_early())
             try:
-                with self._job(lease, workspace, writable=True) as job:
+                with self._job(lease, workspace) as job:
                     report = agent.execute(job)
             except CleverAgentsError:
                 self._keep_what_was_done(lease, workspace)
@@ -128,10 +128,9 @@ class Phases:
             lease.make(work.claim_workspace, None)
 
     @contextmanager
-    def _job(self, lease: Lease, workspace: Workspace, *, writable: bool) -> Iterator[Job]:
+    def _job(self, lease: Lease, workspace: Workspace) -> Iterator[Job]:
         self._workbench.record_sandbox(lease)
-        sandbox = self._workbench.commands(lease).sandbox(workspace, writable=writable)
-        plan = lease.plan
+        plan, commands = lease.plan, self._workbench.commands(lease)
         if (
             plan.agent.abilities.has_steps
             and plan.profile.unattended
@@ -140,7 +139,8 @@ class Phases:
             raise CleverAgentsError(
                 f"There is no sandbox, so each of the agent's commands would ask, and profile "
                 f"{plan.automation_profile} does not wait.",
-                hint="Install bubblewrap, or on a throwaway machine set CLEVERAGENTS_SANDBOX=off.",
+                hint=f"{commands.choice.remedy} Or, on a throwaway machine, set "
+                "CLEVERAGENTS_SANDBOX=off.",
             )
         supervisor = PlanSupervisor(self._store, self._gatekeeper, lease)
         try:
@@ -148,7 +148,7 @@ class Phases:
                 agent=plan.agent,
                 task=plan.request.task,
                 arguments=plan.request.arguments,
-                sandbox=sandbox,
+                sandbox=commands.sandbox(workspace),
                 supervisor=supervisor,
                 strategy=plan.strategy,
                 checks=tuple(check.command for check in plan.checks),

@@ -15,6 +15,7 @@ from cleveragents.domain.check_output import FAILED_OUTPUT_LINES, failure_lines
 from cleveragents.domain.errors import CleverAgentsError, listed
 from cleveragents.domain.event import EventKind
 from cleveragents.domain.installs import Edits, Installed, install_command, removal_commands
+from cleveragents.domain.network import parse_endpoint
 from cleveragents.domain.packages import input_matcher, is_dropped_from, what_matters
 from cleveragents.services.execution.project_commands import ProjectCommands
 from cleveragents.workspace import files
@@ -23,9 +24,6 @@ from cleveragents.workspace.prepared import Prepared, PreparedStore, collect, ma
 from cleveragents.workspace.warm_start import WarmStart
 from cleveragents.workspace.workspace import Workspace, differing
 
-NO_NETWORK = (
-    "It had no network, since the agent had none. To download, start a plan that has the network."
-)
 NO_INSTALL = "Nothing is installed for the change to {}. If the checks need that, set `setup`"
 BASE_BUILD_SECONDS = 24 * 3600
 BUILD_FILE = re.compile(
@@ -53,8 +51,15 @@ class Preparation:
         self._store, self._commands, self._workspace = store, commands, workspace
         self._plan, self._policy = commands.plan, commands.plan.request.policy
         self._as_checkout = workspace.file_ids()
-        self._is_confined = not commands.sandbox_problem
-        self._in_tree = in_tree
+        backend = commands.choice.backend
+        self._is_confined = backend is not None
+        self._can_mount = bool(backend and backend.has_overlays and not in_tree)
+        self._warm_start = WarmStart(
+            workspace,
+            has_overlays=bool(backend and backend.has_overlays),
+            can_mount=self._can_mount,
+            at_checkout_path=bool(backend and backend.has_namespaces and not in_tree),
+        )
         self._setup: Prepared | None = None
         self._base_build: Prepared | None = None
 
@@ -107,7 +112,7 @@ class Preparation:
         now = self._workspace.file_ids()
         changed = differing(self._as_checkout, now)
         found = persons_builds(self._workspace, self._policy.build_folders, changed)
-        found = [build for build in found if self._warm_start().can_use(build)]
+        found = [build for build in found if self._warm_start.can_use(build)]
         if with_unbuilt_edits:
             found = [build.with_unbuilt_edits(self._workspace) for build in found]
         for prepared in filter(None, (self._setup, self._base_build)):
@@ -115,14 +120,14 @@ class Preparation:
         return list({build.name: build for build in found}.values())
 
     def lay_in(self, builds: list[Build]) -> None:
-        workspace, start = self._workspace, self._warm_start()
+        workspace, start = self._workspace, self._warm_start
         start.lay_in_packages(self._setup)
         if self._setup:
             start.lay_in_loose_files(self._setup)
         start.lay_in_builds(builds, differing(self._as_checkout, workspace.file_ids()))
 
     def remove_products(self, build: Build, paths: Iterable[str]) -> bool:
-        return self._warm_start().remove_products(build, paths, bytes(self.written_to(build.name)))
+        return self._warm_start.remove_products(build, paths, bytes(self.written_to(build.name)))
 
     def written_to(self, name: bytes) -> Path:
         return self._commands.sandbox(self._workspace).layout.written_to(os.fsdecode(name))
@@ -130,18 +135,24 @@ class Preparation:
     @property
     def _lacks_network(self) -> bool:
         """On a change `setup` runs the agent's code, so it gets only the agent's network."""
-        return self._policy.setup_network and self._is_confined and not self._plan.had_network
+        return self._policy.setup_network and not self._can_download
+
+    @property
+    def _can_download(self) -> bool:
+        names_a_host = any(not parse_endpoint(each).is_local for each in self._policy.endpoints)
+        return self._plan.had_network or names_a_host or not self._is_confined
 
     def _prepare_change(self, manifests: Edits, reasons: list[str]) -> None:
         snapshot, had_network = self._workspace.snapshot, self._plan.had_network
         installed, inputs = self._installed(), self._inputs(snapshot.entries)
-        is_offline = self._is_confined and not had_network
         command = self._policy.setup or install_command(
-            manifests, self._read, installed, has_network=had_network, is_offline=is_offline
+            manifests,
+            self._read,
+            installed,
+            has_network=had_network or bool(self._policy.endpoints),
+            is_offline=not self._can_download,
         )
-        # With no sandbox, `vendor` is a link to the person's own.
-        is_into_vendor = re.search(r"\b(bundle|composer) install", command or "")
-        if not command or (is_into_vendor and not (self._is_confined or self._policy.setup)):
+        if not command:
             if snapshot.dependencies:
                 self._commands.audience.log(EventKind.NOTICE, NO_INSTALL.format(listed(reasons)))
             return
@@ -157,9 +168,7 @@ class Preparation:
                 is_from_nothing = manifests and not self._lacks_network
                 self._run_setup(script, network, None if is_from_nothing else self._setup)
             except SetupError as error:
-                could_download = network or not self._is_confined
                 error.message = f"The change edits {listed(reasons)}. {error.message}"
-                error.hint = None if could_download else NO_NETWORK
                 raise
 
         key = (self._plan.id, command, inputs, network)
@@ -191,13 +200,13 @@ class Preparation:
         return self._workspace.original(os.fsencode(path)).content if is_there else None
 
     def _run_setup(self, command: str, network: bool, on_top_of: Prepared | None) -> None:
-        self._warm_start().lay_in_packages(on_top_of)
+        self._warm_start.lay_in_packages(on_top_of)
         outcome = self._commands.run(self._workspace, command, network=network)
         if outcome.exit_code != 0:
             said = "\n".join(failure_lines(outcome.output, FAILED_OUTPUT_LINES))
             error = SetupError(
                 f"The setup command `{command}` {outcome.ending}.\n{said}".strip(),
-                hint=None if network else "If it downloads, set `setup_network: true`.",
+                hint=outcome.advice,
             )
             error.output = outcome.output
             raise error
@@ -216,16 +225,17 @@ class Preparation:
         make: Callable[[], None],
         only_builds: tuple[str, ...] | None = None,
     ) -> Prepared:
-        workspace, root = self._workspace, self._commands.sandbox(self._workspace).root
-        key = self._commands.key(workspace, about, root, self._can_mount())[:32]
+        workspace, sandbox = self._workspace, self._commands.sandbox(self._workspace)
+        key = self._commands.key(workspace, about, sandbox.root, self._can_mount)[:32]
         with self._store.turn(key, self._commands.audience.raise_if_stopped):
             for found in self._store.newest_first(key):
                 if found.made_at > self._plan.work.retried_at and is_usable(found):
                     break
             else:
                 make()
-                found = collect(workspace, self._store.new_place(key), self.written_to, only_builds)
-                self._warm_start().lay_in_packages(None)
+                place, caches = self._store.new_place(key), sandbox.layout.caches
+                found = collect(workspace, place, self.written_to, caches, only_builds)
+                self._warm_start.lay_in_packages(None)
             mark_used(found, workspace)
         return found
 
@@ -244,12 +254,3 @@ class Preparation:
             )
             for text in sorted(filter(is_input, texts))
         }
-
-    def _can_mount(self) -> bool:
-        return not self._in_tree and self._commands.sandbox(self._workspace).keeps_layers
-
-    def _warm_start(self) -> WarmStart:
-        at_checkout_path = self._is_confined and not self._in_tree
-        return WarmStart(
-            self._workspace, can_mount=self._can_mount, at_checkout_path=at_checkout_path
-        )

@@ -11,12 +11,23 @@ from typing import Protocol
 
 from cleveragents.domain.errors import CleverAgentsError
 from cleveragents.domain.event import EventKind
+from cleveragents.domain.network import Endpoint, parse_endpoint
 from cleveragents.domain.plan import Plan
+from cleveragents.sandbox.environment import HARMLESS, REGISTRIES, inherited
 from cleveragents.sandbox.layout import Access, Layout
+from cleveragents.sandbox.probe import Choice, choose_backend
 from cleveragents.sandbox.process import STRICT_BASH, Outcome
-from cleveragents.sandbox.sandbox import HARMLESS, Sandbox, inherited, sandbox_problem
+from cleveragents.sandbox.sandbox import Sandbox
 from cleveragents.services.installation import Installation
+from cleveragents.workspace.repository import global_config
 from cleveragents.workspace.workspace import Workspace
+
+SWITCHED_OFF = Choice(None, ("the sandbox is switched off",), "Set `core.sandbox` to `auto`.")
+
+
+def choose_sandbox(installation: Installation) -> Choice:
+    is_off = installation.core().sandbox == "off"
+    return SWITCHED_OFF if is_off else choose_backend(installation.folder)
 
 
 class Audience(Protocol):
@@ -56,17 +67,18 @@ class Unheard:
 class ProjectCommands:
     def __init__(self, installation: Installation, audience: Audience) -> None:
         self._installation, self.audience = installation, audience
+        self._refused: set[Endpoint] = set()
 
     @property
     def plan(self) -> Plan:
         return self.audience.plan
 
     @cached_property
-    def sandbox_problem(self) -> str | None:
-        is_off = "off" in (self._installation.core().sandbox, self.plan.request.policy.sandbox)
-        return "the sandbox is switched off" if is_off else sandbox_problem()
+    def choice(self) -> Choice:
+        is_off = self.plan.request.policy.sandbox == "off"
+        return SWITCHED_OFF if is_off else choose_sandbox(self._installation)
 
-    def sandbox(self, workspace: Workspace, *, writable: bool = True) -> Sandbox:
+    def sandbox(self, workspace: Workspace) -> Sandbox:
         request, snapshot = self.plan.request, workspace.snapshot
         layout = Layout(
             tree=workspace.tree,
@@ -81,10 +93,28 @@ class ProjectCommands:
             layer=workspace.layer,
             borrowed=tuple((Path(real), Path(seen)) for real, seen in snapshot.borrowed),
             hidden=(self._installation.folder, self._installation.config_path.parent),
-            mounts=tuple(Path(mount).expanduser().resolve() for mount in request.policy.mounts),
+            mounts=tuple(
+                workspace.checkout.root / Path(mount).expanduser()
+                for mount in request.policy.mounts
+            ),
+            earlier_caches=tuple(Path(os.fsdecode(each)) for each in snapshot.earlier_caches),
+            git_config=global_config(workspace.checkout),
         )
-        env = inherited(request.policy.env) | request.arguments
-        return Sandbox(layout, confined=not self.sandbox_problem, writable=writable, env=env)
+        return Sandbox(
+            layout,
+            self.choice.backend,
+            env=inherited(request.policy.env) | request.arguments,
+            endpoints=list(map(parse_endpoint, request.policy.endpoints)),
+            limits=self.plan.controls.limits,
+            private_values=workspace.private_values,
+            on_refused=self._log_refusal,
+        )
+
+    def _log_refusal(self, endpoint: Endpoint) -> None:
+        if endpoint not in self._refused:
+            self._refused.add(endpoint)
+            message = f"The sandbox refused {endpoint}, which is not in the `network` list"
+            self.audience.log(EventKind.NOTICE, message)
 
     def run(
         self,
@@ -118,9 +148,10 @@ class ProjectCommands:
     def key(self, workspace: Workspace, *more: object) -> str:
         """A hash of `more`, and of what a command's result rests on besides the files."""
         policy, root = self.plan.request.policy, workspace.checkout.path
-        variables = sorted(inherited((*HARMLESS, "PATH", *policy.env)).items())
+        variables = sorted(inherited((*HARMLESS, *REGISTRIES, "PATH", *policy.env)).items())
         packages = [_contents(root + b"/" + name) for name in workspace.snapshot.dependencies]
-        rules = (self.sandbox_problem, policy.setup, policy.setup_network, policy.mounts)
+        grants = (policy.setup_network, policy.mounts, policy.endpoints)
+        rules = (self.choice.backend, policy.setup, grants)
         return hashlib.sha256(ascii((root, variables, packages, rules, more)).encode()).hexdigest()
 
 

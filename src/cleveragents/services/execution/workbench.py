@@ -78,7 +78,7 @@ class Workbench:
 
     def record_sandbox(self, lease: Lease) -> None:
         """Call this before anything runs. The plan says so if it has no sandbox."""
-        problem = self.commands(lease).sandbox_problem
+        problem = self.commands(lease).choice.problem
         if lease.plan.work.confined is not (problem is None):
             lease.make(work.record_sandbox, problem)
 

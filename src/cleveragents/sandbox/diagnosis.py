@@ -1,0 +1,118 @@
+"""Whether the sandbox is why a command failed, and the line of config that would mend it.
+
+What the command printed only gives leads. Each is then checked against the machine.
+"""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from cleveragents.domain.errors import listed
+from cleveragents.domain.network import LOCALHOST, Endpoint, endpoints_of_urls, parse_endpoint
+
+DATABASE_PORTS = {3306, 5432, 5672, 6379, 9200, 11211, 27017}  # For an error that names no port.
+MOST_NAMED, MOST_LEADS = 3, 50
+NO_FILE = re.compile(
+    r"no such file|not found|not exist|cannot (open|find|access)|can't open|unable to (open|read)"
+    r"|permission denied|not permitted|ENOENT|EACCES|could not (open|find|read)",
+    re.IGNORECASE,
+)
+NO_NAME = re.compile(
+    r"resolve host|name resolution|name or service not known|EAI_AGAIN|ENOTFOUND|dns error"
+    r"|UnknownHost|network is unreachable|ENETUNREACH|failed to resolve|lookup address",
+    re.IGNORECASE,
+)
+OFFLINE = re.compile(
+    r"network (was|connectivity is) disabled|ENOTCACHED|offline mode|--offline", re.I
+)
+NO_SERVER = re.compile(r"connection refused|ECONNREFUSED|(couldn't|failed to|cannot) connect", re.I)
+QUOTES = r"""'"`\u2018\u2019"""
+PATH = re.compile(
+    rf"(?<![\w.~/{QUOTES}-])(/[^\s{QUOTES}:,;()<>\[\]]+)|[{QUOTES}](/[^{QUOTES}\n]+)[{QUOTES}]"
+)
+URL = re.compile(r"""https?://[^\s'"`<>()/]+""")
+HOST = re.compile(r"""(?:host[=: ]+|EAI_AGAIN |ENOTFOUND |Exception: )['"]?([\w-]+(?:\.[\w-]+)+)""")
+# No message of ours suggests showing these.
+KEPT_HIDDEN = re.compile(
+    r"/\.(ssh|aws|gnupg|kube|docker|netrc|env\b|git-credentials|pypirc|npmrc|config/(gh|gcloud))"
+    r"|docker\.sock|podman\.sock|credential|secret|token|^/(etc|proc|dev|run/user)/"
+)
+NO_NETWORK = (
+    "It wanted the network, which the sandbox closes. List the hosts under `network` in your "
+    "config, as `cleveragents init` does for your registries, or use `--network`."
+)
+IN_CONFIG = "If it should, add this to your config, and start a new plan:"
+
+
+def advice(
+    output: str,
+    *,
+    refused: Sequence[Endpoint],
+    allowed: Sequence[Endpoint] | None,
+    is_hidden: Callable[[Path], bool],
+    as_on_host: Callable[[Path], Path],
+) -> str | None:
+    """`allowed` is None if the command had the whole network."""
+    said = []
+    if paths := _hidden_paths(output, is_hidden, as_on_host):
+        said.append(f"It wanted {listed(paths)}, which the sandbox hides. {IN_CONFIG}")
+        said.append(f"  mounts: {json.dumps(paths, ensure_ascii=False)}")
+    if allowed is not None:
+        leads = dict.fromkeys((*refused, *_unresolved_hosts(output), *_local_servers(output)))
+        closed = [str(lead) for lead in leads if not any(each.covers(lead) for each in allowed)]
+        if wanted := closed[:MOST_NAMED]:
+            said.append(f"It wanted {listed(wanted)}, which the sandbox closes. {IN_CONFIG}")
+            said.append(f"  network: {json.dumps(wanted)}")
+        elif not allowed and (OFFLINE.search(output) or NO_NAME.search(output)):
+            said.append(NO_NETWORK)
+    return "\n".join(said) or None
+
+
+def _hidden_paths(
+    output: str, is_hidden: Callable[[Path], bool], as_on_host: Callable[[Path], Path]
+) -> list[str]:
+    lines = [line[:1000] for line in output.splitlines() if NO_FILE.search(line)]
+    named = (bare.rstrip(".") or quoted for line in lines for bare, quoted in PATH.findall(line))
+    paths = (as_on_host(Path(name)) for name in list(dict.fromkeys(named))[:MOST_LEADS])
+    found = [path for path in paths if not KEPT_HIDDEN.search(str(path)) and _is_readable(path)]
+    home = Path.home()
+    return [
+        f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
+        for path in found
+        if not home.is_relative_to(path) and is_hidden(path)
+    ][:MOST_NAMED]
+
+
+def _is_readable(path: Path) -> bool:
+    return "\0" not in str(path) and os.access(path, os.R_OK)
+
+
+def _unresolved_hosts(output: str) -> Iterator[Endpoint]:
+    for line in _lines_near(NO_NAME, output):
+        for name in endpoints_of_urls((*URL.findall(line), *HOST.findall(line))):
+            yield parse_endpoint(name)
+
+
+def _local_servers(output: str) -> Iterable[Endpoint]:
+    """The numbers near a refused connection on which something does listen on this machine."""
+    near = " ".join(_lines_near(NO_SERVER, output))
+    if not near:
+        return ()
+    numbers = set(map(int, re.findall(r"(?<![\d.])\d{4,5}\b", near))) or DATABASE_PORTS
+    import psutil
+
+    with suppress(psutil.Error):
+        sockets = psutil.net_connections("tcp")
+        ports = {each.laddr[1] for each in sockets if each.laddr and each.status == "LISTEN"}
+        return [Endpoint(LOCALHOST, port) for port in sorted(numbers & ports)]
+    return ()
+
+
+def _lines_near(sign: re.Pattern[str], output: str) -> Iterator[str]:
+    """Tools often name the address a few lines before the reason."""
+    lines = [line[:1000] for line in output.splitlines()]
+    for number in [n for n, line in enumerate(lines) if sign.search(line)][:MOST_LEADS]:
+        yield from lines[max(number - 4, 0) : number + 2]

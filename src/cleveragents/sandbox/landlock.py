@@ -1,0 +1,42 @@
+"""Confinement by Landlock and seccomp, which need no namespaces. `launchers/` enforces it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cleveragents.sandbox.backend import Rules
+from cleveragents.sandbox.launching import launcher
+from cleveragents.sandbox.paths import entries, is_under, real
+
+DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+
+
+@dataclass(frozen=True)
+class Landlock:
+    name = "Landlock"
+    has_namespaces = has_overlays = False
+
+    def wrap(self, rules: Rules, argv: Sequence[str]) -> list[str]:
+        paths = {
+            "list": [],
+            "read": ["/proc"],  # The kernel hides what is private in other processes.
+            "write": [*DEVICES, *(str(real(path)) for path in rules.writable)],
+            "write unlisted": ["/dev/shm"],  # Python's locks and PostgreSQL cannot do without.
+        }
+        for path in set(map(real, rules.readable)):
+            for right, place in _around_masks(path, rules.masked):
+                paths[right].append(str(place))
+        ports = None if rules.network else list(rules.ports)
+        return [*launcher("landlock", (paths, ports, rules.most_threads)), *argv]
+
+
+def _around_masks(path: Path, masked: Sequence[Path]) -> Iterator[tuple[str, Path]]:
+    """Landlock has no exceptions. So a folder with a masked path is granted piece by piece."""
+    inside = [each for each in masked if is_under(each, [path])]
+    if not inside:
+        yield "read", path
+    elif path not in inside:
+        yield "list", path
+        for entry in entries(path):
+            if not entry.is_symlink():
+                yield from _around_masks(Path(entry.path), inside)
