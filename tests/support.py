@@ -130,8 +130,8 @@ class Ran(NamedTuple):
 class Cli:
     """The installed `cleveragents`, with no terminal."""
 
-    def __init__(self, cwd, env):
-        self.cwd, self.env = cwd, env
+    def __init__(self, cwd, env, seconds=90):
+        self.cwd, self.env, self._seconds = cwd, env, seconds
 
     def start(self, *args, cwd=None, env=None, **options):
         return subprocess.Popen(
@@ -149,7 +149,7 @@ class Cli:
 
     def finish(self, process, code=None):
         try:
-            out, err = process.communicate(timeout=90)
+            out, err = process.communicate(timeout=self._seconds)
         finally:
             process.kill()
         assert "Traceback (most recent call last)" not in err, err

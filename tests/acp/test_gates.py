@@ -31,8 +31,8 @@ def test_a_strategy_is_read_from_a_loose_reply(reply, strategy):
     assert strategy_in(reply) == strategy
 
 
-def test_strategize_changes_nothing_whether_or_not_the_agent_asks(job, script, person, tree):
-    script.write([["shell", "echo new > note.txt"], RENEW], PROPOSE)
+def test_an_edit_in_strategize_is_refused_unasked(job, script, person, tree):
+    script.write([RENEW], PROPOSE)
     assert strategize(job()).summary == "Renew the note"
     assert (tree / "note.txt").read_text() == "old\n"
     assert person.asked == []

@@ -28,7 +28,11 @@ def calc(repo):
         (FIX, TESTS, "The checks pass with or without it."),
         (FIX, "grep + calc.py", "It fixes `grep + calc.py`, which failed before."),
         (f"{FIX}; {new_test('add(1, 1) == 2')}", TESTS, "Its new tests fail without it."),
-        (f"{FIX}; {new_test('add(2, 0) == 2')}", TESTS, "Its new tests pass without it too."),
+        (
+            f"{FIX}; {new_test('add(2, 0) == 2')}",
+            TESTS,
+            "The checks pass with only its test files.",
+        ),
         (
             f"{FIX}; {new_test('add(1, 1) == 2')}",
             "python3 -B test_new.py",

@@ -106,6 +106,12 @@ def test_a_generated_file_goes_when_its_manifest_stops_naming_it(repo, run, name
     assert run(edit, "cat a/_version.py").checks[0].passed is is_there
 
 
+def test_a_project_is_installed_again_without_a_file_that_its_manifest_names(repo, run, configure):
+    repo.write("pyproject.toml", '[project]\nreadme = "note.txt"\n')
+    configure("setup: cat note*")
+    assert not run("rm note.txt", "true").checks[0].passed
+
+
 def test_a_failed_install_shows_its_cause_and_keeps_the_rest(app, repo, run, configure):
     configure("setup: test ! -e package.json || { seq 500; echo npm error lost; seq 3000; false; }")
     plan = run("""echo '{"dependencies": 2}' > package.json""", "true")
@@ -250,7 +256,7 @@ option(BROKEN "Breaks (the build)" OFF)
 configure_file(version.h.in version.h)
 file(GLOB SOURCES *.c)
 add_executable(sample ${SOURCES})
-target_include_directories(sample PRIVATE ${CMAKE_BINARY_DIR})
+target_include_directories(sample PRIVATE ${CMAKE_BINARY_DIR} .)
 file(STRINGS FLAGS FLAGS)
 target_compile_options(sample PRIVATE ${FLAGS})
 if(BROKEN)
@@ -263,7 +269,9 @@ def test_cmake_builds_what_a_fresh_copy_would(repo, run):
     need_sandbox()
     need("cmake")
     repo.write("CMakeLists.txt", CMAKE)
-    repo.write("main.c", '#include "version.h"\nint main(void) { return 0; }\n')
+    repo.write(
+        "main.c", '#include <limits.h>\n#include "version.h"\nint main(void) { return 0; }\n'
+    )
     repo.sh(
         "echo build > .gitignore; touch version.h.in FLAGS; cmake -B build; cmake --build build"
     )
@@ -271,6 +279,7 @@ def test_cmake_builds_what_a_fresh_copy_would(repo, run):
         "mv main.c renamed.c": True,
         "echo '# A remark' >> CMakeLists.txt": True,
         "echo broken > new.c": False,
+        "echo broken > limits.h": False,
         "sed -i s/OFF/ON/ CMakeLists.txt": False,
         "sed -i /configure_file/d CMakeLists.txt": False,
         "sed -i /configure_file/d CMakeLists.txt; rm version.h.in": False,

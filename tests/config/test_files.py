@@ -82,6 +82,18 @@ def test_a_slip_names_the_file_and_the_cause(load, slip):
         ({"package.json": '{"scripts": {"test": "jest"}}'}, ["npm test"]),
         ({"package.json": '{"scripts": {"test": "echo no test specified"}}'}, []),
         ({"Cargo.toml": "", "go.mod": "", "Makefile": "test:"}, ["cargo test", "go test ./..."]),
+        ({"tests/test_a.py": "", "poetry.lock": ""}, ["poetry run pytest -q"]),
+        (
+            {"package.json": '\ufeff{"scripts": {"build": "", "test": ""}}', "pnpm-lock.yaml": ""},
+            ["pnpm run build", "pnpm test"],
+        ),
+        (
+            {"CMakeLists.txt": "include(CTest)", "out/CMakeCache.txt": "", "Makefile": "test:"},
+            [
+                "test -f out/CMakeCache.txt || cmake -B out; cmake --build out",
+                "ctest --test-dir out --output-on-failure",
+            ],
+        ),
         ({"Makefile": "all:\ntest: all\n"}, ["make test"]),
     ],
 )

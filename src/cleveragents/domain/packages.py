@@ -17,7 +17,7 @@ _INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare")
 _PYPROJECT_KEYS = """build-system dependency-groups project.dependencies project.scripts
     project.optional-dependencies project.entry-points tool.uv tool.pdm tool.poetry.dependencies
     tool.poetry.group tool.poetry.packages project.name project.requires-python tool.hatch.build
-    tool.hatch.version tool.setuptools tool.setuptools_scm"""
+    tool.hatch.version tool.setuptools tool.setuptools_scm project.readme project.license-files"""
 
 
 def input_matcher(setup: str | None) -> Callable[[str], object]:

@@ -72,13 +72,14 @@ def staleness(
     sources: Collection[str],
     read: Callable[[str], bytes],
     *,
+    added: Collection[str],
     configures_cmake: bool,
     alters_npm_scripts: bool,
 ) -> Staleness:
     """`products` says of each file in the folder whether it is executable.
 
     `sources` are all the files that it may be built from, and `read` gives the content of one. Any
-    of the `changed` that is not among them has been deleted.
+    of the `changed` that is not among them has been deleted, and those `added` are new.
     """
     kinds, names = set(map(_suffix, products)), set(map(basename, products))
     is_cmake, is_cargo = "CMakeCache.txt" in names, ".rustc_info.json" in names
@@ -116,9 +117,7 @@ def staleness(
         to_remove |= {path for path in linked if not (is_cargo and _CARGO_STORE.search(path))}
     objects = {path for path in products if _suffix(path) in _OBJECTS}
     if objects and not is_cargo:
-        # No tool notices that a header now hides another of the same name.
-        headers = Counter(basename(path) for path in sources if path.endswith(_HEADERS))
-        if any(headers[basename(path)] > 1 for path in changed):
+        if _may_hide_a_header(changed, added, sources, read):
             to_remove |= objects
         if is_plain_make and _make_may_miss(changed, sources, read, tracks_includes=".d" in kinds):
             to_remove |= objects | {path for path in products if _suffix(path) == ".d"}
@@ -137,6 +136,25 @@ def staleness(
     must_configure = is_cmake and not edits_only_code
     stale = frozenset(to_remove), frozenset(to_rewrite)
     return Staleness(False, *stale, expects_scripts, must_configure)
+
+
+def _may_hide_a_header(
+    changed: Collection[str],
+    added: Collection[str],
+    sources: Collection[str],
+    read: Callable[[str], bytes],
+) -> bool:
+    """No tool notices that a header now hides another, be that the project's or the system's."""
+    headers = Counter(basename(path) for path in sources if path.endswith(_HEADERS))
+    if any(headers[basename(path)] > 1 for path in changed):
+        return True
+    new = {basename(path) for path in added if path.endswith(_HEADERS)}
+    return bool(new and new & _included_by(set(sources).difference(changed), read))
+
+
+def _included_by(paths: Iterable[str], read: Callable[[str], bytes]) -> set[str]:
+    code = (read(path) for path in paths if _suffix(path) in (*_HEADERS, *_NATIVE_SOURCES))
+    return {basename(path_text(name)) for text in code for name in _INCLUDE.findall(text)}
 
 
 def _make_may_miss(
@@ -160,8 +178,7 @@ def _make_may_miss(
 
     @cache
     def included() -> set[str]:
-        code = (read(path) for path in sources if _suffix(path) in (*_HEADERS, *_NATIVE_SOURCES))
-        return {basename(path_text(name)) for text in code for name in _INCLUDE.findall(text)}
+        return _included_by(sources, read)
 
     @cache
     def makefiles() -> bytes:

@@ -112,7 +112,9 @@ def evidence(plan: Plan) -> list[str]:
         found.append(f"It fixes {listed(fixed)}, which failed before")
     if new_tests_fail is not None:
         found.append(
-            f"Its new tests {'fail without it' if new_tests_fail else 'pass without it too'}"
+            "Its new tests fail without it"
+            if new_tests_fail
+            else "The checks pass with only its test files"
         )
     if not found and all(check.passed_before for check in checks):
         found.append("The checks pass with or without it")

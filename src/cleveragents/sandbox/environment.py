@@ -33,7 +33,7 @@ REGISTRIES = (
 )
 PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 PERSONS_PROXY = (*PROXIES, "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy")
-NO_TERMINAL = {"TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}
+NO_TERMINAL = {"TERM": "dumb", "PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}
 # Bytecode would join the change, and Python trusts it after a same-sized edit in the same second.
 NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
 # These then use their caches at once, where they would retry for a minute and fail.

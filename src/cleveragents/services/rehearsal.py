@@ -66,7 +66,8 @@ class Rehearsal:
         """It runs in an empty folder, where nothing of the project's has a say."""
         with tempfile.TemporaryDirectory(prefix="probe-", dir=self._installation.folder) as name:
             tree, scratch, layer = (Path(name, each) for each in ("tree", "scratch", "layers"))
-            scratch.mkdir()
+            for folder in (tree, scratch):
+                folder.mkdir()
             layout = Layout(tree=tree, checkout=tree, scratch=scratch, layer=layer)
             backend = choose_sandbox(self._installation).backend
             with Sandbox(layout, backend, endpoints=[ANY_HOST]).started(download, Access()) as run:

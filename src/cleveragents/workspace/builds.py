@@ -74,6 +74,7 @@ class Build(NamedTuple):
             changed,
             sources,
             lambda text: _content(tree, sources[text]),
+            added=[text for text in changed if not os.path.lexists(workspace.checkout.root / text)],
             configures_cmake=configures_cmake,
             alters_npm_scripts=alters_npm_scripts,
         )

@@ -11,12 +11,13 @@ from cleveragents.domain.agent import Strategy
 from cleveragents.domain.gate import Reply, Step
 
 STRATEGIZE = """\
-Plan this task, but do not carry it out yet: the project is read-only until the plan is approved.
+Plan this task, but do not carry it out yet: edit nothing until the plan is approved. You may run \
+tests, since this copy is thrown away.
 Read any AGENTS.md or CLAUDE.md, and what else you need. End your reply with one JSON object:
 {"summary": "what is wrong and what you will do", "steps": ["..."], \
 "paths": ["each file that you will change"], "risks": ["..."]}"""
 EXECUTE = """\
-Carry out this task now: the strategy is approved and the project is writable. Keep to the \
+Carry out this task now: the strategy is approved, and this is a fresh copy. Keep to the \
 strategy, and do not commit. Nobody can answer questions. End with a short report."""
 OBJECT_START = re.compile(r'\{\s*"')
 

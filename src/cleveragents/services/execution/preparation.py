@@ -95,6 +95,9 @@ class Preparation:
             path for path in sorted({*before, *after}) if before.get(path) != after.get(path)
         ]
         copied = self._setup.outdated_by(self._workspace) if self._setup else []
+        if broken := self._manifests_naming(path for path in versions if not versions[path]):
+            before_bytes |= {path: self._read(path) for path in broken if path not in before_bytes}
+            manifests = sorted({*manifests, *broken})
         if manifests or copied:
             edits = {path: (before_bytes.get(path), self._read(path)) for path in manifests}
             self._prepare_change(edits, [*manifests, *map(path_text, copied)])
@@ -185,6 +188,11 @@ class Preparation:
             self._workspace.adopt(
                 {p: None for p in below if is_dropped_from(p[len(owner) :], old or b"", new)}
             )
+
+    def _manifests_naming(self, deleted: Iterable[bytes]) -> set[str]:
+        """A Python project cannot be installed without a file that it names, such as its README."""
+        pairs = ((path_text(owner_of(p)) + "pyproject.toml", os.path.basename(p)) for p in deleted)
+        return {path for path, name in pairs if b'"%s"' % name in (self._read(path) or b"")}
 
     def _installed(self) -> Installed:
         root, installed = self._workspace.checkout.root, Installed(set(), {})
