@@ -16,11 +16,11 @@ pytestmark = pytest.mark.real_projects
 
 FOLDER = Path(os.environ.get("TEST_PROJECTS", os.devnull))
 PROJECTS = sorted(path.parent for path in FOLDER.glob("*/.git"))
-IMPORT, REQUIRE = "python -c 'import inflection'", "node -e 'require(\"is-odd\")'"
+IMPORT, REQUIRE = "python -c 'import text_unidecode'", "node -e 'require(\"is-odd\")'"
 # By the first file that a project has: the agent's command, and a check that it had its effect.
 WORK = {
-    "uv.lock": ("uv add inflection", f"uv run {IMPORT}"),
-    "poetry.lock": ("poetry add inflection", f"poetry run {IMPORT}"),
+    "uv.lock": ("uv add text-unidecode", f"uv run {IMPORT}"),
+    "poetry.lock": ("poetry add text-unidecode", f"poetry run {IMPORT}"),
     "pnpm-lock.yaml": ("pnpm add is-odd", REQUIRE),
     "yarn.lock": ("yarn add is-odd", f"yarn {REQUIRE}"),
     "package-lock.json": ("npm install is-odd", REQUIRE),

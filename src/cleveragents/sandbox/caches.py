@@ -1,9 +1,12 @@
 """The caches of the person's package managers, which a plan reads and adds to in private."""
 
+import base64
+import hashlib
 import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +15,7 @@ from cleveragents.sandbox.paths import entries
 
 LARGEST_COPIED_BYTES = 1 << 16
 PYTHON, NODE = ("pyproject.toml", "setup.py", "requirements.txt"), ("package.json",)
-PNPM = "$PNPM_HOME $DATA/pnpm"
+PNPM, POETRY = "$PNPM_HOME $DATA/pnpm", "$POETRY_CACHE_DIR $CACHE/pypoetry"
 GRADLE = ("gradlew", "build.gradle", "build.gradle.kts")
 
 
@@ -31,7 +34,7 @@ class Kind(NamedTuple):
 KINDS = (
     Kind("$UV_CACHE_DIR $XDG_CACHE_HOME/uv ~/.cache/uv", PYTHON),
     Kind("$PIP_CACHE_DIR $CACHE/pip", PYTHON),
-    Kind("$POETRY_CACHE_DIR $CACHE/pypoetry", ("poetry.lock",)),
+    Kind(POETRY, ("poetry.lock",)),
     Kind(
         "$PRE_COMMIT_HOME $XDG_CACHE_HOME/pre-commit ~/.cache/pre-commit",
         (".pre-commit-config.yaml",),
@@ -87,6 +90,25 @@ def find_caches(layout: Layout, home: Path, *, only_called_for: bool) -> Iterato
         below = list(filter(os.path.isdir, (path, *earlier)))
         if not names.isdisjoint(kind.signs) or (below and not only_called_for):
             yield Cache(path, below, written_under(layout.caches, path), kind.depth)
+
+
+def poetry_environment(project: Path) -> Path | None:
+    """The latest that Poetry keeps for a project. It names them by a hash of the project's path."""
+    if not (project / "poetry.lock").exists():
+        return None
+    digest = base64.urlsafe_b64encode(hashlib.sha256(bytes(project)).digest()).decode()[:8]
+    found = locate(POETRY, Path.home()).glob(f"virtualenvs/*-{digest}-py*")
+    return max(found, key=os.path.getmtime, default=None)
+
+
+def pnpm_locks() -> Iterator[Path]:
+    """pnpm takes its locks in these folders, whatever TMPDIR says."""
+    for name in ("dir", "store-operation"):
+        folder = Path(f"/tmp/pnpm-{name}-locks-{os.getuid()}")
+        with suppress(OSError):
+            folder.mkdir(mode=0o700)
+        if not folder.is_symlink():
+            yield folder
 
 
 def locate(places: str, home: Path) -> Path:

@@ -74,7 +74,7 @@ def advice(
 def _hidden_paths(
     output: str, is_hidden: Callable[[Path], bool], as_on_host: Callable[[Path], Path]
 ) -> list[str]:
-    lines = [line[:1000] for line in output.splitlines() if NO_FILE.search(line)]
+    lines = _lines_near(NO_FILE, output)
     named = (bare.rstrip(".") or quoted for line in lines for bare, quoted in PATH.findall(line))
     paths = (as_on_host(Path(name)) for name in list(dict.fromkeys(named))[:MOST_LEADS])
     found = [path for path in paths if not KEPT_HIDDEN.search(str(path)) and _is_readable(path)]

@@ -74,6 +74,11 @@ class Sandbox:
         """What is to be blanked in all that is stored or sent."""
         return longest_first((*secrets_in(os.environ), *self.private_values))
 
+    def moved_paths(self) -> dict[Path, Path]:
+        """The paths that copies of the person's packages must have in place of others."""
+        moved = self._view.moved_paths() if self._view else {}
+        return moved if self.has_namespaces else moved | {self.layout.checkout: self.layout.tree}
+
     def starting_in(self, folder: str) -> "Sandbox":
         """This sandbox, with commands starting in another folder of the workspace."""
         return replace(self, layout=msgspec.structs.replace(self.layout, folder=folder))

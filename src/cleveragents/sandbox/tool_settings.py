@@ -42,6 +42,14 @@ def system_files_with_credentials() -> list[Path]:
     return found
 
 
+def may_have_credentials(path: Path) -> bool:
+    signs = rb"(?i)%s|%s|\[env|<servers|<properties" % (PRIVATE_WORD, USER_IN_URL.pattern)
+    try:
+        return bool(re.search(signs, path.read_bytes()))
+    except OSError:
+        return True
+
+
 def without_credentials(content: bytes) -> bytes:
     text = USER_IN_URL.sub(b"", content)
     if b"<settings" in text:

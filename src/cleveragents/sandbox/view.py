@@ -9,6 +9,7 @@ import pwd
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 
 from cleveragents.sandbox import caches, tool_settings
@@ -50,7 +51,8 @@ class View:
         if self._backend.has_namespaces:
             return rules._replace(mounts=list(self._mounts()), links=list(self._links()))
         own = (layout.tree, layout.scratch, self._stand_ins, *(each.own for each in self._caches))
-        return rules._replace(writable=[*rules.writable, *own])
+        locks = caches.pnpm_locks() if self._pnpm_store else ()
+        return rules._replace(writable=[*rules.writable, *own, *locks])
 
     @property
     def root(self) -> Path:
@@ -58,18 +60,23 @@ class View:
 
     def variables(self) -> dict[str, str]:
         """Those that lead a command to its home and its caches."""
-        # No link can be made from a cache into the workspace. Both tools would try first.
+        # No link can be made from a cache into the workspace. uv would warn, and pnpm would make
+        # a new store in the project.
         env = {"UV_LINK_MODE": "copy"} if self._backend.has_overlays else {}
         places = {}
-        if (self._layout.checkout / "pnpm-lock.yaml").exists():
-            places["pnpm_config_store_dir"] = caches.locate(caches.PNPM, self._home) / "store"
-            places["npm_config_store_dir"] = places["pnpm_config_store_dir"]
+        if store := self._pnpm_store:
+            places = dict.fromkeys(("pnpm_config_store_dir", "npm_config_store_dir"), store)
         if self._backend.has_overlays:
             return env | {name: str(path) for name, path in places.items()}
         named = {name: os.environ.get(name, "") for name in caches.VARIABLES}
         places |= {name: Path(value) for name, value in named.items() if os.path.isabs(value)}
         places["HOME"] = self._home
         return {name: str(self._stand_in(path)) for name, path in places.items()}
+
+    def moved_paths(self) -> dict[Path, Path]:
+        """Each path that installed packages record, with where commands find it instead."""
+        store = None if self._backend.has_overlays else self._pnpm_store
+        return {store: self._stand_in(store)} if store else {}
 
     def as_on_host(self, path: Path) -> Path:
         """The person's path for which one that a command named stands."""
@@ -81,13 +88,15 @@ class View:
         """A test for the person's files that a command cannot read, and that `mounts` can show."""
         rules, layout = self.rules(access), self._layout
         others = (layout.checkout, *layout.hidden, *(cache.path for cache in self._caches))
-        shown = list(map(real, (*rules.readable, *rules.writable, *others, *self._settings)))
+        shown = list(map(real, (*rules.readable, *rules.writable, *others)))
         return lambda path: not (is_under(real(path), shown) or is_under(layout.checkout, [path]))
 
     @cached_property
     def _tools(self) -> Tools:
         layout = self._layout
-        own = (str(layout.checkout / name / "bin") for name in layout.dependencies)
+        environments = [layout.checkout / name for name in layout.dependencies]
+        environments += filter(None, [caches.poetry_environment(layout.checkout)])
+        own = (str(each / "bin") for each in environments)
         found = find_tools(
             self._home, [*own, *os.environ.get("PATH", os.defpath).split(os.pathsep)]
         )
@@ -112,13 +121,23 @@ class View:
         return [each for each in apart if each.path not in (self._home, *self._home.parents)]
 
     @cached_property
+    def _pnpm_store(self) -> Path | None:
+        is_used = (self._layout.checkout / "pnpm-lock.yaml").exists()
+        return caches.locate(caches.PNPM, self._home) / "store" if is_used else None
+
+    @cached_property
     def _settings(self) -> dict[Path, bytes]:
-        identity = {self._home / ".gitconfig": self._layout.git_config}
-        return tool_settings.settings_files(self._home) | identity
+        return tool_settings.settings_files(self._home)
+
+    @cached_property
+    def _own_files(self) -> dict[Path, bytes]:
+        return self._settings | {self._home / ".gitconfig": self._layout.git_config}
 
     def _files_outside_the_workspace(self) -> Iterator[Path]:
         if not self._backend.has_namespaces:
             yield from (source for source, _ in self._layout.borrowed)
+            # Tools also look in the folders above the workspace, and stop at a file that is closed.
+            yield from filterfalse(tool_settings.may_have_credentials, self._settings)
         if not self._backend.has_overlays:
             yield from (folder for cache in self._caches if cache.depth for folder in cache.below)
 
@@ -145,7 +164,7 @@ class View:
         yield from ((path, real(path)) for path in (self._home, Path("/var/tmp")))
         if self._backend.has_overlays:
             yield from ((cache.path, real(cache.path)) for cache in self._caches)
-            for path in self._settings:
+            for path in self._own_files:
                 yield path, STAND_INS_INSIDE / path.relative_to("/")
 
     def _stand_in(self, path: Path) -> Path:
@@ -156,7 +175,7 @@ class View:
         is_moved = not self._backend.has_overlays
         if not self._stand_ins.exists():
             self._stand_in(self._home).mkdir(parents=True, exist_ok=True)
-            for path, content in self._settings.items():
+            for path, content in self._own_files.items():
                 self._stand_in(path).parent.mkdir(parents=True, exist_ok=True)
                 self._stand_in(path).write_bytes(content)
             for cache in self._caches if is_moved else ():

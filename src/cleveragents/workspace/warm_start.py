@@ -10,6 +10,7 @@ import stat
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from cleveragents.domain import products
 from cleveragents.domain.change import parents, path_text
@@ -29,24 +30,31 @@ MOST_OBJECTS = 2_000
 MARGIN_NS = 1_000_000
 
 
-class WarmStart:
-    """`at_checkout_path` says that commands see the tree where the person's builds were made.
+class Ground(NamedTuple):
+    """What the sandbox allows, and so how things are to be laid in.
 
     `has_overlays` says that the person's packages can be mounted, and `can_mount` all else.
+    `at_checkout_path` says that commands see the tree where the person's builds were made. A copy
+    of their packages has the paths in `moves` replaced. `elsewhere` are packages of the project's
+    that lie outside it, each with the name to copy it to.
     """
 
-    def __init__(
-        self, workspace: Workspace, *, has_overlays: bool, can_mount: bool, at_checkout_path: bool
-    ) -> None:
-        self._workspace, self._tree = workspace, bytes(workspace.tree)
-        self._has_overlays, self._can_mount = has_overlays, can_mount
-        self._at_checkout_path = at_checkout_path
+    has_overlays: bool
+    can_mount: bool
+    at_checkout_path: bool
+    moves: dict[bytes, bytes]
+    elsewhere: dict[bytes, bytes]
+
+
+class WarmStart:
+    def __init__(self, workspace: Workspace, ground: Ground) -> None:
+        self._workspace, self._tree, self._ground = workspace, bytes(workspace.tree), ground
 
     def can_use(self, persons: Build) -> bool:
         found = persons.inventory
         is_tied_down = found.has_absolute_links or products.has_native_code(found.files)
-        is_movable = self._at_checkout_path or not is_tied_down
-        return is_movable and (persons.inventory.is_small or self._can_mount)
+        is_movable = self._ground.at_checkout_path or not is_tied_down
+        return is_movable and (persons.inventory.is_small or self._ground.can_mount)
 
     def lay_in_packages(self, setup: Prepared | None) -> None:
         """The person's packages, and over them any that `setup` installed. Nothing else is left."""
@@ -58,25 +66,23 @@ class WarmStart:
         files.remove(workspace.layer)
         snapshot.unwatched, snapshot.generated = set(), set()
         root = workspace.checkout.path
-        snapshot.sources = {name: [root + b"/" + name] for name in snapshot.dependencies}
-        snapshot.packages = sorted({*snapshot.dependencies, *(setup.packages if setup else ())})
+        snapshot.sources = {name: [place] for name, place in self._ground.elsewhere.items()}
+        snapshot.sources |= {name: [root + b"/" + name] for name in snapshot.dependencies}
+        stacks = {name: setup.stacks[name] for name in setup.packages} if setup else {}
+        snapshot.packages = sorted({*snapshot.sources, *stacks})
         snapshot.earlier_caches = setup.caches if setup else []
         for name in snapshot.packages:
-            if (
-                setup
-                and name in setup.packages
-                and setup.stacks[name] != snapshot.sources.get(name)
-            ):
-                self._lay_in_folder(name, setup.stacks[name], setup.inventories[name])
-            elif not self._has_overlays:
+            if setup and name in stacks and stacks[name] != snapshot.sources.get(name):
+                self._lay_in_folder(name, stacks[name], setup.inventories[name])
+            elif not self._ground.has_overlays:
                 self._copy_persons_packages(name)
 
     def _copy_persons_packages(self, name: bytes) -> None:
-        root = self._workspace.checkout.path
-        (source,) = self._workspace.snapshot.sources.pop(name)
-        moves = {root: self._tree, os.path.realpath(source): self._tree + b"/" + name}
+        (source,), moves = self._workspace.snapshot.sources.pop(name), self._ground.moves
+        if not self._ground.at_checkout_path:
+            moves = moves | {os.path.realpath(source): self._tree + b"/" + name}
         if self._is_free(name):
-            self._copy_folder(name, source, {} if self._at_checkout_path else moves)
+            self._copy_folder(name, source, moves)
 
     def _copy_folder(self, name: bytes, source: bytes, moves: dict[bytes, bytes]) -> None:
         os.makedirs(os.path.dirname(self._tree + b"/" + name), exist_ok=True)
@@ -153,7 +159,7 @@ class WarmStart:
                 return owner_of(path) in owners
             beside = self._tree + b"/" + owner_of(path).removesuffix(b"__pycache__/")
             is_current = not stale.is_unfit and path_text(path) not in stale.to_remove
-            return self._at_checkout_path and is_current and os.path.isdir(beside)
+            return self._ground.at_checkout_path and is_current and os.path.isdir(beside)
 
         usable = [path for path in snapshot.objects if is_usable(path)]
         self._copy_files(workspace.checkout.path, filter(self._is_free, usable[:MOST_OBJECTS]))
@@ -165,7 +171,7 @@ class WarmStart:
         files.remove(target)
         os.makedirs(os.path.dirname(target), exist_ok=True)
         snapshot.unwatched.add(name)
-        if len(stack) > 1 or (not inventory.is_small and self._can_mount):
+        if len(stack) > 1 or (not inventory.is_small and self._ground.can_mount):
             snapshot.sources[name] = stack
             return
         snapshot.sources.pop(name, None)

@@ -17,11 +17,13 @@ from cleveragents.domain.event import EventKind
 from cleveragents.domain.installs import Edits, Installed, install_command, removal_commands
 from cleveragents.domain.network import parse_endpoint
 from cleveragents.domain.packages import input_matcher, is_dropped_from, what_matters
+from cleveragents.sandbox.caches import poetry_environment
+from cleveragents.sandbox.sandbox import Sandbox
 from cleveragents.services.execution.project_commands import ProjectCommands
 from cleveragents.workspace import files
 from cleveragents.workspace.builds import Build, owner_of, persons_builds
 from cleveragents.workspace.prepared import Prepared, PreparedStore, collect, mark_used
-from cleveragents.workspace.warm_start import WarmStart
+from cleveragents.workspace.warm_start import Ground, WarmStart
 from cleveragents.workspace.workspace import Workspace, differing
 
 NO_INSTALL = "Nothing is installed for the change to {}. If the checks need that, set `setup`"
@@ -51,15 +53,9 @@ class Preparation:
         self._store, self._commands, self._workspace = store, commands, workspace
         self._plan, self._policy = commands.plan, commands.plan.request.policy
         self._as_checkout = workspace.file_ids()
-        backend = commands.choice.backend
-        self._is_confined = backend is not None
-        self._can_mount = bool(backend and backend.has_overlays and not in_tree)
-        self._warm_start = WarmStart(
-            workspace,
-            has_overlays=bool(backend and backend.has_overlays),
-            can_mount=self._can_mount,
-            at_checkout_path=bool(backend and backend.has_namespaces and not in_tree),
-        )
+        self._is_confined = commands.choice.backend is not None
+        self._ground = _ground(commands.sandbox(workspace), in_tree=in_tree)
+        self._warm_start = WarmStart(workspace, self._ground)
         self._setup: Prepared | None = None
         self._base_build: Prepared | None = None
 
@@ -234,7 +230,7 @@ class Preparation:
         only_builds: tuple[str, ...] | None = None,
     ) -> Prepared:
         workspace, sandbox = self._workspace, self._commands.sandbox(self._workspace)
-        key = self._commands.key(workspace, about, sandbox.root, self._can_mount)[:32]
+        key = self._commands.key(workspace, about, sandbox.root, self._ground.can_mount)[:32]
         with self._store.turn(key, self._commands.audience.raise_if_stopped):
             for found in self._store.newest_first(key):
                 if found.made_at > self._plan.work.retried_at and is_usable(found):
@@ -262,3 +258,15 @@ class Preparation:
             )
             for text in sorted(filter(is_input, texts))
         }
+
+
+def _ground(sandbox: Sandbox, *, in_tree: bool) -> Ground:
+    has_overlays = bool(sandbox.backend and sandbox.backend.has_overlays)
+    poetry = None if has_overlays else poetry_environment(sandbox.layout.checkout)
+    return Ground(
+        has_overlays,
+        can_mount=has_overlays and not in_tree,
+        at_checkout_path=sandbox.has_namespaces and not in_tree,
+        moves={bytes(old): bytes(new) for old, new in sandbox.moved_paths().items()},
+        elsewhere={b".venv": bytes(poetry)} if poetry else {},
+    )
