@@ -181,6 +181,30 @@ def test_worktreeinclude_files_are_not_for_the_model(repo, server, start):
     assert server.requests[-1].results == ["Error: .env is private.", "Nothing found."]
 
 
+def test_a_private_value_is_blanked_for_the_model_and_not_written_over(repo, server, start):
+    repo.sh(
+        "echo .env | tee .gitignore > .worktreeinclude; echo A=sample-value-1 | tee .env > copy"
+    )
+    rewrite = call("write", path="copy", content="A=[redacted]\nB=2\n")
+    plan = start(
+        "review", propose(), run("cat .env") + call("read", path="copy") + rewrite, say("Done")
+    )
+    printed, read, refused = server.requests[-1].results[-3:]
+    assert ("A=[redacted]" in printed, read, plan.files) == (True, "1\tA=[redacted]\n", [])
+    assert "stands for a secret" in refused
+
+
+def test_what_a_command_writes_in_strategize_is_thrown_away(server, start):
+    plan = start("review", run("echo new | tee poem.txt made"), propose(), RENEW, say("Done"))
+    assert (server.requests[1].results[0][:4], plan.files) == ("new\n", ["note.txt"])
+
+
+def test_no_repair_round_is_spent_on_a_check_that_the_sandbox_stops(repo, start):
+    repo.sh("echo 1 > ~/data")
+    plan = start("ci", propose(), RENEW, say("Done"), checks=["cat ~/data"])
+    assert (plan.work.repair_rounds, "mounts" in plan.checks[0].advice) == (0, True)
+
+
 @pytest.mark.parametrize("wire", ["chat", "anthropic"])
 def test_a_call_cut_short_by_kill_9_is_reported_and_not_replayed(cli, app, repo, env, server, wire):
     need_sandbox()

@@ -102,12 +102,10 @@ def test_dependencies_are_readable_and_links_from_them_lead_to_the_workspace(ben
     ]
 
 
-def test_nothing_can_be_written_in_strategize(bench):
-    bench.strategize(
-        call("write", path="a", content="x") + call("run", command="echo x > b"), propose()
-    )
-    assert all("read-only" in result.lower() for result in bench.server.requests[-1].results)
-    assert bench.tree.files() == {}
+def test_an_edit_waits_for_the_strategy(bench):
+    bench.strategize(call("write", path="new", content="x"), propose())
+    assert "until your strategy is approved" in bench.server.requests[-1].results[0]
+    assert not (bench.tree.path / "new").exists()
 
 
 def test_commands_start_where_the_person_stood_and_report_how_they_ended(bench):

@@ -42,7 +42,7 @@ KEPT_HIDDEN = re.compile(
 )
 NO_NETWORK = (
     "It wanted the network, which the sandbox closes. List the hosts under `network` in your "
-    "config, as `cleveragents init` does for your registries, or use `--network`."
+    "config, as `cleveragents init` does for your registries."
 )
 IN_CONFIG = "If it should, add this to your config, and start a new plan:"
 

@@ -40,7 +40,8 @@ class View:
         readable += [NAME_SERVERS] if access.network else []
         readable += self._files_outside_the_workspace()
         masked = [*self._tools.masked, *tool_settings.system_files_with_credentials()]
-        masked = [path for path in masked if path not in (*layout.mounts, *granted)]
+        named = set(map(real, (*layout.mounts, *granted)))
+        masked = [path for path in masked if path not in named]
         rules = Rules(
             start=self.root / layout.folder,
             readable=list(filter(os.path.exists, readable)),

@@ -1,0 +1,77 @@
+"""What ordinary projects need of the sandbox, and `init`, which finds it out."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.sandbox.conftest import printed
+from tests.sandbox.test_network import web_server
+from tests.support import FAILED, need, need_sandbox
+
+
+def test_init_finds_the_registries_of_the_lock_file_and_of_the_persons_settings(cli, repo, env):
+    need_sandbox()
+    need("npm")
+    repo.write("package.json", '{"scripts": {"test": "true"}}')
+    lock = '{"resolved": "https://me:secret@one.test/a.tgz", "funding": {"url": "https://no.test"}}'
+    repo.write("package-lock.json", lock)
+    Path(env["HOME"], ".npmrc").write_text("registry=http://two.test\nupdate-notifier=false\n")
+    with web_server() as proxy:
+        through = dict.fromkeys(("http_proxy", "https_proxy"), f"http://127.0.0.1:{proxy.port}")
+        done = cli("init", "--json", env=through).json
+    assert (done["network"], done["results"][0]["passed"]) == (["one.test", "two.test"], True)
+    assert cli("config", "get", "network", "--json").json["value"] == done["network"]
+
+
+def test_init_and_doctor_say_what_a_check_lacks(cli, repo):
+    need_sandbox()
+    repo.sh("echo 1 > ~/data")
+    assert 'mounts: ["~/data"]' in cli("init", "--check", "cat ~/data").out
+    assert 'mounts: ["~/data"]' in cli("doctor", "--checks", code=FAILED).out
+    cli("config", "set", "mounts", "~/data")
+    assert "passed  cat ~/data" in cli("doctor", "--checks").out
+
+
+@pytest.mark.parametrize("obstacle", ["no sandbox", "no trust"])
+def test_init_runs_nothing_of_a_strangers_unconfined_or_untrusted(cli, repo, obstacle):
+    repo.write("Makefile", "test:\n\ttrue\n")
+    if obstacle == "no trust":
+        repo.write(".cleveragents/config.yaml", "setup: touch ran")
+    env = {"CLEVERAGENTS_SANDBOX": "off"} if obstacle == "no sandbox" else {}
+    done = cli("init", "--json", env=env).json
+    assert (done["checks"], done["results"]) == (["make test"], [])
+
+
+@pytest.mark.usefixtures("backend")
+def test_a_partial_clone_fetches_the_history_that_it_lacks(app, repo, configure, monkeypatch):
+    repo.sh("git config uploadpack.allowFilter true; echo new > note.txt; git commit -qam new")
+    repo.sh(f"git clone -q --filter=blob:none file://{repo.path} ../partial")
+    monkeypatch.chdir(repo.path.parent / "partial")
+    configure(f"mounts: [{repo.path}]")
+    assert printed(app, "git show HEAD~:note.txt") == "old\n"
+
+
+@pytest.mark.usefixtures("backend")
+def test_plug_and_play_files_are_there(app, repo):
+    repo.sh("printf '.pnp.*\\n.yarn/*\\n!.yarn/releases\\n' > .gitignore")
+    names = (".pnp.cjs", ".pnp.data.json", ".yarn/install-state.gz", ".yarn/unplugged/a/file")
+    for name in (*names, ".yarn/releases/yarn.cjs"):
+        repo.write(name, "1")
+    assert printed(app, f"cat {' '.join(names)}") == "1111"
+
+
+@pytest.mark.usefixtures("backend")
+def test_uv_installs_what_is_added_and_builds_nothing_to_run_a_command(app, repo):
+    need("uv")
+    repo.write("pyproject.toml", '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3"\n')
+    repo.write("wheel/b-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: b\nVersion: 1\n")
+    repo.write("wheel/b-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+    repo.sh("cd wheel; touch b-1.dist-info/RECORD; echo 'print(2)' > b.py")
+    repo.sh("cd wheel; python -m zipfile -c ../b-1-py3-none-any.whl *; rm -r ../wheel")
+    repo.sh(f"uv sync -q --offline --python {sys.executable}")
+    assert printed(app, "uv add ./b-1-py3-none-any.whl; .venv/bin/python -m b") == "2\n"
+    repo.sh(
+        "printf '[build-system]\\nrequires = [\"absent\"]\\n' >> pyproject.toml; uv lock --offline"
+    )
+    assert printed(app, "uv run echo ran") == "ran\n"
