@@ -1,12 +1,14 @@
 """The contract between the runner and an agent."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from cleveragents.agents.endpoints import configured_endpoints
 from cleveragents.domain.agent import AgentSpec, Spend, Strategy
 from cleveragents.domain.gate import Reply, Step
+from cleveragents.domain.mcp import McpServer
 from cleveragents.sandbox.environment import inherited
 from cleveragents.sandbox.layout import Access
 from cleveragents.sandbox.sandbox import Sandbox
@@ -47,7 +49,8 @@ class Job:
     `memory` is what the agent last recorded in this plan, in either phase. `messages` holds all
     that has been said to it since the task (a person's feedback, a failed check's output), oldest
     first, so an agent with a memory notes how many it has read. `private_paths` are in the
-    workspace for the project's commands, and are not for a model's eyes.
+    workspace for the project's commands, and are not for a model's eyes. `trusted_files` are
+    those of the project's settings for agents that the person has trusted.
     """
 
     agent: AgentSpec
@@ -62,6 +65,8 @@ class Job:
     memory: bytes | None = None
     network: bool = False
     private_paths: frozenset[str] = frozenset()
+    mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
+    trusted_files: Mapping[str, bytes] = field(default_factory=dict)
 
     def login(self) -> Access:
         """What a command or ACP agent's own process is given. Checks get none of it."""

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, field
 
 from cleveragents.domain.action import Action
 from cleveragents.domain.agent import AgentSpec, Limits
+from cleveragents.domain.mcp import McpServer
 from cleveragents.domain.network import parse_endpoint
 from cleveragents.domain.notification import Occasion
 from cleveragents.domain.profile import AutomationProfile
@@ -57,6 +58,7 @@ class Config(Section, frozen=True):
     build_folders: tuple[str, ...] = ()
     limits: Limits = field(default_factory=Limits)
     agents: dict[str, AgentSpec] = {}
+    mcp_servers: dict[str, McpServer] = {}
     server_url: Annotated[str, Meta(pattern=SITE_URL)] | None = None
     notifications: dict[str, Channel] = {}
 

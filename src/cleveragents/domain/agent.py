@@ -2,7 +2,7 @@
 
 import re
 from enum import StrEnum
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -45,19 +45,22 @@ _ABILITIES = {
 
 
 class Strategy(Struct, frozen=True, forbid_unknown_fields=True):
-    """What the agent intends. A command's strategy is its command line."""
+    """What the agent intends, and what it would ask. A command's strategy is its command line."""
 
     summary: str
     steps: tuple[str, ...] = ()
     paths: tuple[str, ...] = ()
     risks: tuple[str, ...] = ()
+    questions: tuple[str, ...] = ()
 
 
 class Price(Struct, frozen=True, forbid_unknown_fields=True):
-    """US dollars for a million tokens."""
+    """US dollars for a million tokens. A cache costs as other input does, unless it has a rate."""
 
     input: Annotated[float, Meta(ge=0)]
     output: Annotated[float, Meta(ge=0)]
+    cache_read: Annotated[float, Meta(ge=0)] | None = None
+    cache_write: Annotated[float, Meta(ge=0)] | None = None
 
 
 class AgentSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -72,6 +75,7 @@ class AgentSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     api_key_env: str | None = None
     price: Price | None = None
     context_tokens: Count | None = None
+    effort: Literal["off", "minimal", "low", "medium", "high", "xhigh"] | None = None
     acp_mode: str | None = None
     env: tuple[str, ...] = ()
     set_env: dict[str, str] = {}

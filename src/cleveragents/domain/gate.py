@@ -76,7 +76,8 @@ class Step(Struct, frozen=True):
     """Something an agent wants to do: `text` is the path or command, `detail` the exact edit.
 
     An edit with no `paths` is to the one path in its text. The text of an `opaque` step is only
-    the title of a tool, and says nothing that can be relied on.
+    the title of a tool, and says nothing that can be relied on. `reason` is the agent's own word
+    on why it wants the step.
     """
 
     gate: Gate
@@ -84,6 +85,7 @@ class Step(Struct, frozen=True):
     detail: str = ""
     paths: tuple[str, ...] = ()
     opaque: bool = False
+    reason: str = ""
 
 
 class Reply(Struct, frozen=True):

@@ -10,6 +10,7 @@ from cleveragents.config.detect import Proposal, propose
 from cleveragents.config.files import PROJECT_CONFIG, ConfigFile
 from cleveragents.config.settings import PROFILE_VARIABLE
 from cleveragents.domain.errors import UsageError, listed, unknown_name
+from cleveragents.domain.mcp import AGENT_FILES
 from cleveragents.domain.project import Project
 from cleveragents.services import project_files
 from cleveragents.services.installation import Installation
@@ -20,7 +21,7 @@ from cleveragents.workspace.files import locked
 CEILING_KEY = "core.profile_ceiling"
 PROFILE_KEYS = ("core.automation_profile", "core.automation_level", CEILING_KEY)
 ONLY_TIGHTEN = (*PROFILE_KEYS, "protected_paths", "forbidden_paths")
-USER_ONLY = ("server_url", "notifications")
+USER_ONLY = ("server_url", "notifications", "mcp_servers")
 NOT_COMPARED = ("agents", *USER_ONLY)  # They guard nothing, and may hold secrets.
 SANDBOX_ON = ("core.sandbox", "auto")
 
@@ -123,9 +124,10 @@ class ConfigService:
             for path, content in contents.items():
                 if path == root / PROJECT_CONFIG:
                     self._record_trust(project, files.parse_config(path, content))
-                else:
+                    continue
+                if (name := str(path.relative_to(root))) not in AGENT_FILES:
                     files.parse_action(documents.load(content, path), path)
-                    self._trust.put(project.key, str(path.relative_to(root)), _digest(content))
+                self._trust.put(project.key, name, _digest(content))
         return list(contents)
 
     def _untrusted(self, project: Project) -> dict[Path, bytes]:
@@ -139,9 +141,8 @@ class ConfigService:
     def _contents(self, project: Project) -> dict[Path, bytes]:
         root = self._projects.root(project)
         config = project_files.config(root)
-        return ({} if config is None else {root / PROJECT_CONFIG: config}) | project_files.actions(
-            root
-        )
+        found = {} if config is None else {root / PROJECT_CONFIG: config}
+        return found | project_files.actions(root) | project_files.agent_files(root)
 
     def settings(self, project: Project | None) -> list[Setting]:
         """Every key with its value, and the layer that set it."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cleveragents.config import documents, files
 from cleveragents.config.files import PROJECT_ACTIONS, PROJECT_CONFIG
+from cleveragents.domain.mcp import AGENT_FILES
 
 
 def config(root: Path) -> bytes | None:
@@ -43,4 +44,11 @@ def _left_out(root: Path) -> dict[Path, bytes]:
     return {
         root / os.fsdecode(path): git("cat-file", "--filters", b":" + path)
         for path in (entry[2:] for entry in entries if entry.startswith(b"S "))
+    }
+
+
+def agent_files(root: Path) -> dict[Path, bytes]:
+    """Those of the project's settings for agents that need trust."""
+    return {
+        root / name: documents.read(root / name) for name in AGENT_FILES if (root / name).is_file()
     }

@@ -20,6 +20,11 @@ INCLUDE_FILE = ".worktreeinclude"
 BUILT = re.compile(
     rb"(\.egg-info/|\.(so|pyd|node)|(^|/)(_?version\.py|\.pnp\.[\w.]+|\.yarn/install-state\.gz))$"
 )
+# Ignored files that tell an agent how to work here.
+GUIDANCE = re.compile(
+    rb"(^|/)((AGENTS|CLAUDE|GEMINI)(\.local|\.override)?\.md|\.(agents|claude)/(skills|rules)/)$"
+)
+AGENT_FOLDER = re.compile(rb"(^|/)\.(agents|claude)/$")
 # Ignored files that a build leaves among its sources, and that spare the next one some work.
 OBJECT = re.compile(rb"\.(o|lo|d|tsbuildinfo)$")
 LS_FILES = ("-c", "core.fsmonitor=false", "ls-files", "-z")
@@ -91,13 +96,13 @@ class Listing:
     def _add_ignored(self, git: Git, prefix: bytes, entries: list[bytes]) -> None:
         """`entries` name a wholly ignored folder once, with a closing slash."""
         dependencies: set[bytes] = set()
-        for entry in entries:
+        for entry in (*entries, *self._guidance_within(prefix, entries)):
             path = entry.rstrip(b"/")
             if dependencies.intersection(parents(path)):
                 continue
             if _is_dependency(git, entry):
                 dependencies.add(path)
-            elif BUILT.search(entry):
+            elif BUILT.search(entry) or GUIDANCE.search(entry):
                 top = self._root + b"/" + prefix
                 walk = os.walk(top + path) if entry != path else ()
                 inside = [at[len(top) :] + b"/" + name for at, _, names in walk for name in names]
@@ -112,6 +117,12 @@ class Listing:
         self.dependencies += sorted(prefix + path for path in dependencies)
         if (git.folder / INCLUDE_FILE).is_file():
             self.private |= self._provide(prefix, included(git, dependencies))
+
+    def _guidance_within(self, prefix: bytes, entries: list[bytes]) -> list[bytes]:
+        """Of an agent's wholly ignored folder, the parts that hold no settings."""
+        folders, parts = filter(AGENT_FOLDER.search, entries), (b"skills/", b"rules/", b"CLAUDE.md")
+        inside = (folder + part for folder in folders for part in parts)
+        return [path for path in inside if os.path.exists(self._root + b"/" + prefix + path)]
 
     def _provide(self, prefix: bytes, paths: list[bytes]) -> set[bytes]:
         new = [path for path in paths if prefix + path not in self.signatures and path[-1:] != b"/"]

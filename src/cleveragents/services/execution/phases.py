@@ -10,11 +10,13 @@ from cleveragents.agents.registry import load_agent
 from cleveragents.domain.agent import Strategy
 from cleveragents.domain.change import path_text
 from cleveragents.domain.errors import CleverAgentsError, DisconnectedError
+from cleveragents.domain.event import EventKind
 from cleveragents.domain.fault import fault_of
 from cleveragents.domain.moves import work
 from cleveragents.domain.plan import Plan
 from cleveragents.domain.profile import Gate
 from cleveragents.domain.state import Phase
+from cleveragents.services.execution.agent_settings import AgentSettings, agent_settings
 from cleveragents.services.execution.completion import Completion
 from cleveragents.services.execution.supervisor import PlanSupervisor
 from cleveragents.services.execution.workbench import Workbench
@@ -30,7 +32,7 @@ SPARE_BYTES = 16 << 20
 
 class Phases:
     def __init__(self, installation: Installation, ledger: Ledger) -> None:
-        self._store, self._ledger = installation.store, ledger
+        self._installation, self._store, self._ledger = installation, installation.store, ledger
         self._gatekeeper, self._workbench = Gatekeeper(installation), Workbench(installation)
         self._leases = Leases(self._store, ledger)
         self._completion = Completion(self._store, self._workbench, self._gatekeeper)
@@ -143,6 +145,7 @@ class Phases:
                 "CLEVERAGENTS_SANDBOX=off.",
             )
         supervisor = PlanSupervisor(self._store, self._gatekeeper, lease)
+        settings = self._agent_settings(lease, workspace)
         try:
             yield Job(
                 agent=plan.agent,
@@ -157,9 +160,19 @@ class Phases:
                 memory=self._store.attachments.get(plan.id, "memory"),
                 network=plan.request.policy.network,
                 private_paths=frozenset(map(path_text, workspace.snapshot.private)),
+                mcp_servers=settings.mcp_servers,
+                trusted_files=settings.trusted_files,
             )
         finally:
             supervisor.record()
+
+    def _agent_settings(self, lease: Lease, workspace: Workspace) -> AgentSettings:
+        if not lease.plan.agent.abilities.has_steps:
+            return AgentSettings({}, {})
+        notice = partial(lease.log, EventKind.NOTICE)
+        return agent_settings(
+            self._installation, lease.plan.project, workspace.checkout.root, notice
+        )
 
 
 @contextmanager
