@@ -45,6 +45,20 @@ class Fault:
     headers: dict = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Events:
+    """A stream given event by event. A number is a pause in seconds, and "ping" a keep-alive."""
+
+    events: tuple
+
+
+def chunk(delta, reason=None):
+    """An event of a chat completion."""
+    choice = {"index": 0, "delta": delta, "finish_reason": reason}
+    head = {"id": "chat", "created": 1_790_000_000, "model": "scripted"}
+    return head | {"object": "chat.completion.chunk", "choices": [choice]}
+
+
 def say(text, **options):
     return Answer(text, **options)
 
@@ -114,7 +128,7 @@ def _turns(item, role=None):
 
 
 def _text(content):
-    return content if isinstance(content, str) else "".join(block["text"] for block in content)
+    return content if isinstance(content, str) else "".join(b.get("text", "") for b in content)
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -124,6 +138,8 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.requests = deque(script), []
         self.closing = threading.Event()
+        self.notes = "Nothing of note."
+        self.loaded_in_ollama = None
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -151,6 +167,8 @@ class ModelServer(ThreadingHTTPServer):
         self.requests.append(request)
         if not request.is_paired():
             return Fault(400, "each tool call must be followed by its result")
+        if "write the notes" in "".join(request.prompts[-1:]):
+            return say(self.notes)
         reply = self.script.popleft() if self.script else Fault(400, "the script has run out")
         return reply(request) if callable(reply) else reply
 
@@ -158,15 +176,23 @@ class ModelServer(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
+    def do_GET(self):
+        self._send_json(200, {"models": self.server.loaded_in_ollama}, {})
+
     def do_POST(self):
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.path, headers, self.rfile.read(int(headers["content-length"])))
+        if self.path == "/api/generate":
+            self._send_json(200, {}, {})
+            return
         reply = self.server.reply_to(request)
         with suppress(ConnectionError):
             if isinstance(reply, Fault):
                 kind = "invalid_request_error" if reply.status == 400 else reply.code
                 error = {"message": reply.message, "code": reply.code, "type": kind}
                 self._send_json(reply.status, {"type": "error", "error": error}, reply.headers)
+            elif isinstance(reply, Events):
+                self._stream(reply.events)
             else:
                 self._answer(request, reply)
 
@@ -183,13 +209,21 @@ class _Handler(BaseHTTPRequestHandler):
         if not body.get("stream"):
             self._send_json(200, whole(), {})
             return
-        self._start(200, {"Content-Type": "text/event-stream"})
-        for event in events + (last_events if answer.ending in ("whole", "length") else []):
-            name = f"event: {event['type']}\n" if "type" in event else ""
-            data = event if isinstance(event, str) else json.dumps(event)
-            self.wfile.write(f"{name}data: {data}\n\n".encode())
+        self._stream(events + (last_events if answer.ending in ("whole", "length") else []))
         if answer.ending == "stalled":
             self.server.closing.wait()
+
+    def _stream(self, events):
+        self._start(200, {"Content-Type": "text/event-stream"})
+        for event in events:
+            if isinstance(event, float):
+                self.server.closing.wait(event)
+            elif event == "ping":
+                self.wfile.write(b": ping\n\n")
+            else:
+                name = f"event: {event['type']}\n" if "type" in event else ""
+                data = event if isinstance(event, str) else json.dumps(event)
+                self.wfile.write(f"{name}data: {data}\n\n".encode())
 
     def _send_json(self, status, body, headers):
         self._start(status, headers | {"Content-Type": "application/json"})
@@ -224,16 +258,12 @@ def _chat(answer, calls, model):
         for index, (id_, tool, a) in enumerate(calls)
     ]
 
-    def chunk(delta, reason=None):
-        choice = {"index": 0, "delta": delta, "finish_reason": reason}
-        return head | {"object": "chat.completion.chunk", "choices": [choice]}
-
     def whole():
         message = {"role": "assistant", "content": answer.text or None, "tool_calls": made or None}
         choice = {"index": 0, "message": message, "finish_reason": reason}
         return head | {"object": "chat.completion", "choices": [choice], "usage": usage}
 
-    events = [chunk({"role": "assistant"})]
+    events = [chunk({"role": "assistant"}) | head]
     events += [chunk({"content": half}) for half in _halves(answer.text)]
     events += [chunk({"tool_calls": [one]}) for one in made]
     return whole, events, [chunk({}, reason), chunk({}) | {"choices": [], "usage": usage}, "[DONE]"]

@@ -112,6 +112,11 @@ def test_a_project_is_installed_again_without_a_file_that_its_manifest_names(rep
     assert not run("rm note.txt", "true").checks[0].passed
 
 
+def test_a_link_to_a_library_does_not_come_without_the_library(repo, run):
+    repo.sh("echo '*.so*' > .gitignore; touch liba.so.1; ln -s liba.so.1 liba.so")
+    assert run("true", "touch liba.so.1; ln -s liba.so.1 liba.so").checks[0].passed
+
+
 def test_a_failed_install_shows_its_cause_and_keeps_the_rest(app, repo, run, configure):
     configure("setup: test ! -e package.json || { seq 500; echo npm error lost; seq 3000; false; }")
     plan = run("""echo '{"dependencies": 2}' > package.json""", "true")

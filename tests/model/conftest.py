@@ -44,6 +44,9 @@ class Onlooker:
     def output(self, text):
         self.shown += text
 
+    def notice(self, message):
+        self.shown += f"{message}\n"
+
     def record(self, *, spend=None, step=None, memory=None):
         self.spend += spend or Spend()
         self.steps += [step] if step else []

@@ -46,7 +46,7 @@ def test_a_small_fix_passes_both_gates_and_sends_little(app, repo, server, start
     app.plans.apply_plan(plan.id)
     assert repo.read("note.txt") == "new\n"
     assert (plan.spend.steps, plan.spend.tokens) == (6, 770)
-    assert sum(len(request.raw) for request in server.requests) < 30_000
+    assert sum(len(request.raw) for request in server.requests) < 45_000
 
 
 def test_under_trusted_forty_commands_ask_the_person_once(app, repo, start):
@@ -192,6 +192,21 @@ def test_a_private_value_is_blanked_for_the_model_and_not_written_over(repo, ser
     printed, read, refused = server.requests[-1].results[-3:]
     assert ("A=[redacted]" in printed, read, plan.files) == (True, "1\tA=[redacted]\n", [])
     assert "stands for a secret" in refused
+
+
+def test_a_strategys_questions_are_shown_and_answered_with_revise(app, cli, server, start):
+    asking = call("propose", summary="Renew", questions=["Which note?"])
+    plan = start("manual", asking, propose("Renew that one"))
+    assert "Question: Which note?" in cli("show").out
+    assert "the strategy has questions for you" in cli("explain").out
+    app.plans.revise_plan(plan.id, "The short one")
+    assert app.run(plan.id).strategy.questions == ()
+    assert "The short one" in server.requests[-1].prompts[-1]
+
+
+def test_a_waiting_step_shows_the_models_reason(cli, start):
+    start("manual", say("To see it fail.") + run("make test"))
+    assert "It says: To see it fail." in cli("show").out
 
 
 def test_what_a_command_writes_in_strategize_is_thrown_away(server, start):

@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from cleveragents.agents.model import connection, faults
+from cleveragents.agents.model import connection, faults, settings
 from cleveragents.domain.agent import Price, Spend, Strategy
 from cleveragents.domain.errors import AgentError
-from tests.model_server import WIRES, Answer, Fault, call, propose, say
+from tests.model_server import WIRES, Answer, Events, Fault, call, chunk, propose, say
 
 KEY = "sample-key-123"
 
@@ -148,8 +148,101 @@ def test_a_cut_off_call_is_paid_for_but_never_run(bench, wire, ending):
 
 
 def test_a_stalled_stream_is_given_up(bench, wire, monkeypatch):
-    monkeypatch.setattr(connection, "SILENCE_SECONDS", 0.1)
-    assert "sent nothing" in failure(bench, say("Well", ending="stalled"))
+    monkeypatch.setattr(settings, "SILENCE_SECONDS", 0.1)
+    assert "sent nothing" in failure(bench, *[say("Well", ending="stalled")] * 4)
+
+
+def test_pings_are_no_silence(bench, monkeypatch):
+    monkeypatch.setattr(settings, "SILENCE_SECONDS", 1.0)
+    thinking = (0.3, "ping") * 5
+    assert bench.execute(Events((*thinking, chunk({"content": "Done"}, "stop")))) == "Done"
+
+
+def test_a_stream_that_breaks_is_asked_for_again(bench, wire):
+    assert bench.execute(say("Hal", ending="dropped"), say("Done")) == "Done"
+
+
+def test_a_wait_that_is_given_in_the_stream_is_kept(bench):
+    error = {
+        "message": "Rate limit reached. Please try again in 20ms.",
+        "code": "rate_limit_exceeded",
+    }
+    assert bench.execute(Events((chunk({"content": ""}), {"error": error})), say("Done")) == "Done"
+    assert "Trying again in 0.02 s" in bench.supervisor.shown
+
+
+def test_a_refusal_keeps_its_explanation(bench):
+    assert "Not that file" in failure(
+        bench, Events((chunk({"refusal": "Not that file."}, "stop"),))
+    )
+
+
+def test_a_reply_that_fills_the_window_makes_room(bench):
+    bench.agent = bench.server.agent("anthropic")
+    bench.tree.write("a", "x" * 9000)
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    start = {"id": "m", "type": "message", "role": "assistant", "model": "m", "content": []}
+    ending = {"stop_reason": "model_context_window_exceeded"}
+    full = (
+        {"type": "message_start", "message": start | {"usage": usage}},
+        {"type": "message_delta", "delta": ending, "usage": usage},
+        {"type": "message_stop"},
+    )
+    assert bench.execute(*[call("read", path="a")] * 3, Events(full), say("Done")) == "Done"
+    assert len(bench.server.requests[-1].raw) < len(bench.server.requests[-2].raw)
+
+
+@pytest.mark.parametrize(
+    ("wire", "name", "effort", "sent"),
+    [
+        ("responses", "gpt-5.2", None, {"reasoning": {"effort": "medium", "summary": "auto"}}),
+        ("responses", "gpt-5.2", "high", {"reasoning": {"effort": "high", "summary": "auto"}}),
+        ("responses", "gpt-4.1", None, {"store": False, "reasoning": None}),
+        ("chat", "local", "low", {"reasoning_effort": "low", "store": None}),
+        ("anthropic", "claude-sonnet-5-5", "low", {"output_config": {"effort": "low"}}),
+    ],
+)
+def test_a_request_sets_the_effort_and_asks_openai_to_store_nothing(
+    bench, wire, name, effort, sent
+):
+    bench.agent = bench.server.agent(wire, name) | {"effort": effort}
+    bench.execute(say("Done"))
+    assert {key: bench.server.requests[0].body.get(key) for key in sent} == sent
+
+
+def test_summaries_are_done_without_where_they_are_refused(bench):
+    bench.agent = bench.server.agent("responses", "gpt-5.2")
+    bench.execute(Fault(400, "You must be verified to generate reasoning summaries"), say("Done"))
+    assert "summary" not in bench.server.requests[-1].body["reasoning"]
+
+
+def test_ollamas_real_window_is_used(bench):
+    bench.agent["model"] = "ollama:small"
+    bench.server.loaded_in_ollama = [{"name": "small:latest", "context_length": 4096}]
+    assert "OLLAMA_CONTEXT_LENGTH" in failure(bench)
+    bench.server.loaded_in_ollama[0]["context_length"] = 8192
+    assert len(bench.results(call("run", command="seq 9999"))[0]) < 8192
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+@pytest.mark.parametrize("by_variable", [False, True])
+def test_a_local_model_is_not_reached_through_a_proxy(bench, scheme, by_variable, monkeypatch):
+    if by_variable:
+        monkeypatch.setenv("OPENAI_BASE_URL", bench.agent["base_url"])
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        bench.agent = {"model": "openai-chat:m"}
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("all_proxy", f"{scheme}://127.0.0.1:{unheard.getsockname()[1]}")
+        assert bench.execute(say("Done")) == "Done"
+
+
+def test_cached_tokens_count_at_a_tenth_and_at_their_own_rate(bench):
+    bench.agent["price"] = Price(input=2, output=10, cache_read=0.5)
+    usage = {"prompt_tokens": 3000, "completion_tokens": 100, "total_tokens": 3100}
+    usage["prompt_tokens_details"] = {"cached_tokens": 2000}
+    bench.execute(Events((chunk({"content": "Done"}, "stop") | {"usage": usage},)))
+    assert bench.supervisor.spend == Spend(cost_usd=0.004, tokens=1300)
 
 
 def test_an_endless_reply_is_cut_off(bench, monkeypatch):

@@ -2,11 +2,23 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from cleveragents.agents.model import edits
 from cleveragents.agents.model.files import ToolError
-from cleveragents.agents.model.splice import diff, edited, rewritten, shown
+from cleveragents.agents.model.splice import diff, rewritten, shown
 
 PIECES = [b"a", b" ", b"\n", b"\r\n", b"\xe9", "é".encode(), b"\x0c", "\ufffd".encode()]
 contents = st.lists(st.sampled_from(PIECES), max_size=12).map(b"".join)
+
+
+def edited(content, old, new, **options):
+    return edits.edited(content, old, new, **options)[0]
+
+
+@given(contents, contents, contents)
+def test_replacing_everywhere_changes_no_byte_between(head, middle, tail):
+    assume(b"\xe9" not in head + middle + tail or middle.isascii())
+    before = head + b"<old>" + middle + b"<old>" + tail
+    assert edited(before, "old", "new", everywhere=True) == before.replace(b"old", b"new")
 
 
 @pytest.mark.parametrize(
@@ -44,7 +56,7 @@ def test_a_rewritten_file_reads_as_what_was_written(content, text):
     ("before", "old", "new", "reason"),
     [
         (b"a\n", "b", "c", "not in the file"),
-        (b"aaa\n", "aa", "b", "more than once"),
+        (b"aaa\n", "aa", "b", "2 times"),
         (b"caf\xe9\nx\n", "x", "é", "not UTF-8"),
     ],
 )

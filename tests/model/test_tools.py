@@ -1,11 +1,12 @@
+import base64
 import os
 
 import pytest
 
 from cleveragents.domain.gate import Step
 from cleveragents.domain.profile import Gate
-from tests.model_server import Answer, call, propose, say
-from tests.support import POEM
+from tests.model_server import WIRES, Answer, Fault, call, propose, say
+from tests.support import POEM, eventually
 
 
 def test_read_gives_a_numbered_range_and_the_files_length(bench):
@@ -38,6 +39,80 @@ def test_search_finds_lines_and_lists_files_but_not_ignored_ones(bench):
         ".gitignore\na.py\nempty.py\nsrc [1]/b.txt\nsrc [1]/naïve.py",
         "Nothing found.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ({"pattern": r"(?i)RETRIES = \d+", "glob": "*.{ts,tsx}"}, "src/net/a.ts:2:retries = 3"),
+        ({"pattern": "tries", "path": "src", "glob": "src/**/*.ts"}, "src/net/a.ts:2:retries = 3"),
+        ({"pattern": "tries", "glob": "!net"}, "b.py:1:tries"),
+        ({"pattern": "3", "context": 1}, "src/net/a.ts-1-first\nsrc/net/a.ts:2:retries = 3"),
+        ({"pattern": "needle"}, f"long:1:…{'é' * 79}needle"),
+        ({"pattern": "made", "path": "dist"}, "dist/c.js:1:made"),
+        ({"pattern": "made"}, "Nothing found."),
+        ({"pattern": "tries", "glob": "*.go"}, "No file there matches `glob`."),
+    ],
+)
+def test_search_takes_what_a_model_would_give_ripgrep(bench, query, found):
+    files = {"src/net/a.ts": "first\nretries = 3\n", "b.py": "tries\n", "dist/c.js": "made\n"}
+    for name, text in (files | {"long": "é" * 900 + "needle", ".gitignore": "dist\n"}).items():
+        bench.tree.write(name, text)
+    assert bench.results(call("search", **query)) == [found]
+
+
+def test_an_edit_says_where_it_landed_or_why_it_missed(bench):
+    bench.tree.write("m.go", "func f() {\n\tif ok {\n\t\treturn 1\n\t}\n\treturn 1\n}\n")
+    assert bench.results(
+        call("edit", path="m.go", old="  if ok {\n    return 1", new="x"),
+        call("edit", path="m.go", old="func g() {", new="x"),
+        call("edit", path="m.go", old="return 1", new="return 2"),
+        call("edit", path="m.go", old="return 1", new="return 2", all=True),
+        call("edit", path="m.go", old="f()", new="g()"),
+    ) == [
+        "Error: `old` is not in the file. These lines differ only in whitespace, such as tabs:\n"
+        "2\t\tif ok {\n3\t\t\treturn 1\n",
+        "Error: `old` is not in the file. The closest is:\n1\tfunc f() {\n",
+        "Error: `old` is in the file 2 times, at lines 3, 5. "
+        "Include more lines around it, or set `all`.",
+        "Replaced 2 times, at lines 3, 5.",
+        "Done.\n1\tfunc g() {\n2\t\tif ok {\n3\t\t\treturn 2\n",
+    ]
+
+
+def test_a_background_process_lives_between_commands_and_ends_with_the_phase(bench):
+    sleeper = f"sleep 300.{os.getpid()}"
+    is_alive = call("run", command="kill -0 $(cat /tmp/pid)")
+    _, alive, _, ended = bench.results(
+        call("run", command=f"{sleeper} & echo $! > /tmp/pid"),
+        is_alive,
+        call("run", command=f"{sleeper} &", network=True),
+        call("run", command="pgrep sleep"),
+    )
+    assert (alive, ended) == ("[The command exited with 0.]", "[The command exited with 1.]")
+    assert eventually(lambda: sleeper not in bench.tree.sh("ps -eo args"))
+
+
+def test_commands_go_on_after_one_ends_them_all(bench):
+    killed, after = bench.results(
+        call("run", command="kill -9 $PPID"), call("run", command="echo a")
+    )
+    assert ("with 0" in killed, after) == (False, "a\n[The command exited with 0.]")
+
+
+@pytest.mark.parametrize("wire", WIRES)
+def test_an_image_reaches_the_model_also_from_its_memory(bench, wire):
+    bench.agent = bench.server.agent(wire)
+    bench.tree.write("shot.png", picture := b"\x89PNG\r\n\x1a\n\0\xff")
+    bench.strategize(call("read", path="shot.png"), propose())
+    bench.execute(say("Done"))
+    assert base64.b64encode(picture) in bench.server.requests[-1].raw
+
+
+def test_a_model_that_takes_no_image_goes_on_without_it(bench):
+    bench.tree.write("shot.png", b"\x89PNG")
+    bench.execute(call("read", path="shot.png"), Fault(400, "no image input"), say("Done"))
+    assert bench.server.requests[-1].results == ["[The model cannot be shown this image.]"]
 
 
 def test_search_does_not_read_the_workspaces_git_config(bench):
@@ -145,7 +220,7 @@ def test_long_results_are_capped(bench):
         call("search", pattern="x"),
         call("run", command="seq 100000"),
     )
-    assert all(len(result) < 25_000 for result in results)
+    assert all(len(result) < 33_000 for result in results)
     assert results[0].endswith("x\n[The file has 20000 lines.]")
     assert results[2].endswith("Narrow the search.]")
     assert results[3].endswith("100000\n[The command exited with 0.]")
@@ -157,7 +232,7 @@ def test_a_models_mistakes_go_back_to_it_and_count_as_steps(bench):
         "missing required field `path`": call("read"),
         "unknown field `cmd`": call("run", cmd="ls"),
         "No such file": call("edit", path="gone", old="a", new="b"),
-        "Unmatched": call("search", pattern="(a"),
+        "parenthesis": call("search", pattern="(a"),
         "already approved": propose(),
         "EOF": Answer(calls=(("run", '{"command": "touch half'),)),
         "hex escape": Answer(calls=(("write", r'{"path": "a", "content": "\ud800"}'),)),

@@ -126,7 +126,9 @@ class TestEveryBackEnd:
         look = "cat ~/.cache/pre-commit/hook/file"
         assert run(app, look, checks=[look]).checks[0].output == "made\n"
 
-    def test_knows_the_persons_name_and_mirror_but_not_their_token(self, app, home):
+    def test_knows_the_persons_name_and_mirror_but_not_their_token(self, app, home, monkeypatch):
+        (home / "bin").mkdir()
+        monkeypatch.setenv("PATH", str(home / "bin"), prepend=os.pathsep)
         write(
             home / ".npmrc",
             "registry=https://me:secret@mirror.test\n//mirror.test/:_authToken=secret\n",
@@ -190,6 +192,10 @@ def test_where_namespaces_are_forbidden_landlock_confines(cli, tmp_path):
         (
             "[global]\nindex-url = https://secret@a.test/simple\n",
             "[global]\nindex-url = https://a.test/simple\n",
+        ),
+        (
+            "a=https://a.test/Secret123456/npm-release-2024/?t=secret\n",
+            "a=https://a.test/withheld/npm-release-2024/?t=withheld\n",
         ),
         (
             "<settings><servers>\nsecret</servers><mirrors/></settings>",

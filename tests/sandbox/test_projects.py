@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.sandbox.conftest import printed
+from tests.sandbox.conftest import printed, run
 from tests.sandbox.test_network import web_server
 from tests.support import FAILED, need, need_sandbox
 
@@ -31,6 +31,14 @@ def test_init_and_doctor_say_what_a_check_lacks(cli, repo):
     assert 'mounts: ["~/data"]' in cli("doctor", "--checks", code=FAILED).out
     cli("config", "set", "mounts", "~/data")
     assert "passed  cat ~/data" in cli("doctor", "--checks").out
+
+
+@pytest.mark.parametrize(
+    "said", ["ModuleNotFoundError: jsno", "error: failed to resolve: use of undeclared crate"]
+)
+def test_an_ordinary_failure_is_not_blamed_on_the_sandbox(app, said):
+    need_sandbox()
+    assert run(app, "true", checks=[f"echo '{said}'; false"]).checks[0].advice is None
 
 
 @pytest.mark.parametrize("obstacle", ["no sandbox", "no trust"])
@@ -75,3 +83,16 @@ def test_uv_installs_what_is_added_and_builds_nothing_to_run_a_command(app, repo
         "printf '[build-system]\\nrequires = [\"absent\"]\\n' >> pyproject.toml; uv lock --offline"
     )
     assert printed(app, "uv run echo ran") == "ran\n"
+
+
+@pytest.mark.usefixtures("any_backend_or_none")
+def test_an_active_environment_outside_takes_installs_in_private(app, repo, env, monkeypatch):
+    active = Path(env["HOME"], ".virtualenvs/mine")
+    repo.sh(f"touch requirements.txt; {sys.executable} -m venv --without-pip {active}")
+    (site,) = active.glob("lib/*/site-packages")
+    (site / "old.py").write_text("")
+    monkeypatch.setenv("VIRTUAL_ENV", str(active))
+    monkeypatch.setenv("PATH", str(active / "bin"), prepend=":")
+    install = "cd $VIRTUAL_ENV/lib/*/site-packages; echo 'print(1)' > new.py; cd /"
+    assert printed(app, f"{install}; python -c 'import old, new'") == "1\n"
+    assert [path.name for path in site.iterdir()] == ["old.py"]

@@ -36,6 +36,9 @@ class Supervisor(Protocol):
     def output(self, text: str) -> None:
         """Show progress to whoever is watching."""
 
+    def notice(self, message: str) -> None:
+        """Add a line to the plan's log."""
+
     def record(
         self, *, spend: Spend | None = None, step: str | None = None, memory: bytes | None = None
     ) -> None:

@@ -95,8 +95,13 @@ def strategy(plan: Plan) -> Iterator[str]:
     points = [(f"{number}.", text) for number, text in enumerate(intent.steps, start=1)]
     points += [(paint("Paths:", "dim"), ", ".join(intent.paths))] if intent.paths else []
     points += [(paint("Risk:", "warn"), risk) for risk in intent.risks]
+    points += [(paint("Question:", "warn"), question) for question in intent.questions]
     for label, text in points:
         lines += wrapped(one_line(text), head=f"  {label} ")
+    if intent.questions and plan.waiting_on == Gate.CREATE_TOOL:
+        lines += wrapped(
+            "Answer with `revise`, or go on and leave them to the agent.", "dim", head="  "
+        )
     yield from section("Strategy", lines)
 
 
@@ -106,6 +111,8 @@ def step(plan: Plan) -> Iterator[str]:
             lines = [*indented(waiting.text), *diff_lines(waiting.detail)]
         else:
             lines = indented(f"$ {waiting.text}\n{waiting.detail}")
+        if waiting.reason:
+            lines += wrapped(one_line(waiting.reason), head=f"  {paint('It says:', 'dim')} ")
         wants = {Gate.EDIT_FILE: "edit", Gate.USE_NETWORK: "use the network"}.get(
             waiting.gate, "run"
         )

@@ -12,6 +12,7 @@ class Mount(NamedTuple):
     target: Path
     below: Sequence[Path] = ()
     is_writable: bool = True
+    may_be_masked: bool = False
 
 
 class Rules(NamedTuple):

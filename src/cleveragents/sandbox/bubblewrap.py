@@ -22,7 +22,7 @@ TMP = Path("/tmp")
 class Step(NamedTuple):
     """What is put at one path. `kind` says whose files are then seen there and below."""
 
-    kind: Literal["host", "own", "empty"]
+    kind: Literal["host", "cache", "own", "empty"]
     options: tuple[str | Path, ...]
 
 
@@ -83,7 +83,11 @@ class Bubblewrap:
             steps[path] = Step("empty", (*options, path))
         for path in map(real, rules.writable):
             steps[path] = Step("host", ("--bind-try", path, path))
-        return steps | {mount.target: Step("own", self._options(mount)) for mount in rules.mounts}
+        for mount in rules.mounts:
+            steps[mount.target] = Step(
+                "cache" if mount.may_be_masked else "own", self._options(mount)
+            )
+        return steps
 
     def _options(self, mount: Mount) -> tuple[str | Path, ...]:
         if not mount.below:
@@ -108,8 +112,12 @@ def _in_order(steps: dict[Path, Step]) -> Iterator[str | Path]:
             if top != path or options[0] == "--dir":
                 yield from ("--tmpfs", top)
                 around.append((top, outer))
-        is_needed = outer == "host" if is_mask else outer == "empty"
-        if is_needed or kind == "own" or (options[0] == "--bind-try" and outer == "host"):
+        is_needed = outer in ("host", "cache") if is_mask else outer == "empty"
+        if (
+            is_needed
+            or kind in ("own", "cache")
+            or (options[0] == "--bind-try" and outer == "host")
+        ):
             yield from options
             around.append((path, kind))
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cleveragents.sandbox.layout import Layout, written_under
-from cleveragents.sandbox.paths import entries
+from cleveragents.sandbox.paths import entries, is_under
 
 LARGEST_COPIED_BYTES = 1 << 16
 PYTHON, NODE = ("pyproject.toml", "setup.py", "requirements.txt"), ("package.json",)
@@ -84,15 +84,27 @@ def find_caches(layout: Layout, home: Path, *, only_called_for: bool) -> Iterato
     folders = {Path(), Path(layout.folder), *(Path(name).parent for name in layout.dependencies)}
     folders |= {Path(entry.name) for entry in entries(layout.checkout)[:200] if entry.is_dir()}
     names = {entry.name for folder in folders for entry in entries(layout.checkout / folder)}
-    for kind in KINDS:
-        path = locate(kind.places, home)
+    places = {locate(kind.places, home): kind for kind in KINDS}
+    environment = None if only_called_for else outside_environment(layout.checkout)
+    if environment and not is_under(environment, places):
+        places[environment] = Kind("", PYTHON)
+    for path, kind in places.items():
         earlier = [written_under(layer, path) for layer in layout.earlier_caches]
         below = list(filter(os.path.isdir, (path, *earlier)))
         if not names.isdisjoint(kind.signs) or (below and not only_called_for):
             yield Cache(path, below, written_under(layout.caches, path), kind.depth)
 
 
-def poetry_environment(project: Path) -> Path | None:
+def outside_environment(project: Path) -> Path | None:
+    """The virtual environment of a Python project, if that lies outside it."""
+    active = _folder("VIRTUAL_ENV")
+    if not (active and (active / "pyvenv.cfg").is_file()):
+        return _poetry_environment(project)
+    is_python = any((project / name).exists() for name in PYTHON)
+    return active if is_python and not active.resolve().is_relative_to(project) else None
+
+
+def _poetry_environment(project: Path) -> Path | None:
     """The latest that Poetry keeps for a project. It names them by a hash of the project's path."""
     if not (project / "poetry.lock").exists():
         return None

@@ -17,16 +17,16 @@ DATABASE_PORTS = {3306, 5432, 5672, 6379, 9200, 11211, 27017}  # For an error th
 MOST_NAMED, MOST_LEADS = 3, 50
 NO_FILE = re.compile(
     r"no such file|not found|not exist|cannot (open|find|access)|can't open|unable to (open|read)"
-    r"|permission denied|not permitted|ENOENT|EACCES|could not (open|find|read)",
+    r"|permission denied|not permitted|\b(ENOENT|EACCES)\b|could not (open|find|read)",
     re.IGNORECASE,
 )
 NO_NAME = re.compile(
-    r"resolve host|name resolution|name or service not known|EAI_AGAIN|ENOTFOUND|dns error"
-    r"|UnknownHost|network is unreachable|ENETUNREACH|failed to resolve|lookup address",
+    r"resolve host|name resolution|name or service not known|\b(EAI_AGAIN|ENOTFOUND)\b|dns error"
+    r"|UnknownHost|network is unreachable|ENETUNREACH|failed to resolve '|lookup address",
     re.IGNORECASE,
 )
 OFFLINE = re.compile(
-    r"network (was|connectivity is) disabled|ENOTCACHED|offline mode|--offline", re.I
+    r"network (was|connectivity is) disabled|ENOTCACHED|offline mode \(|but --offline was", re.I
 )
 NO_SERVER = re.compile(r"connection refused|ECONNREFUSED|(couldn't|failed to|cannot) connect", re.I)
 QUOTES = r"""'"`\u2018\u2019"""

@@ -1,13 +1,13 @@
 """The variables that a command gets."""
 
 import os
-import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cleveragents.sandbox import caches, toolchains
 from cleveragents.sandbox.layout import Layout
+from cleveragents.sandbox.tool_settings import without_logins_in_urls
 
 # Variables that tell tools where they live or how to behave, and hold no secret.
 HARMLESS = (
@@ -55,7 +55,8 @@ def inherited(names: Iterable[str]) -> dict[str, str]:
 def usual_variables(layout: Layout, root: Path) -> dict[str, str]:
     """For a workspace that commands see at `root`."""
     env = inherited(HARMLESS) | NO_TERMINAL | NO_BYTECODE
-    env |= {name: re.sub(r"//[^/\s]*@", "//", url) for name, url in inherited(REGISTRIES).items()}
+    for name, url in inherited(REGISTRIES).items():
+        env[name] = os.fsdecode(without_logins_in_urls(os.fsencode(url)))
 
     def in_workspace(path: str) -> str:
         is_inside = f"{path}/".startswith(f"{layout.checkout}/")
@@ -67,7 +68,8 @@ def usual_variables(layout: Layout, root: Path) -> dict[str, str]:
     env["PATH"] = os.pathsep.join([*shims, *_project_programs(layout, root), *persons])
     env["PWD"] = str(root / layout.folder)
     if "VIRTUAL_ENV" in env:
-        env["VIRTUAL_ENV"] = in_workspace(env["VIRTUAL_ENV"])
+        is_copied = ".venv" in layout.dependencies and not (layout.checkout / ".venv").exists()
+        env["VIRTUAL_ENV"] = str(root / ".venv") if is_copied else in_workspace(env["VIRTUAL_ENV"])
     return env
 
 

@@ -43,6 +43,9 @@ class Gateway:
         """Each host that the command asked the proxy for, and whether it was allowed."""
         return dict(self._proxy.asked)
 
+    def forget_asked(self) -> None:
+        self._proxy.asked.clear()
+
     def __enter__(self) -> Self:
         return self
 

@@ -125,7 +125,7 @@ def follow(
 ) -> Outcome:
     """Read a started program's output until it ends, or must be ended."""
     assert process.stdout
-    deadline, output = time.monotonic() + timeout_seconds, _Output(secrets, on_output)
+    deadline, output = time.monotonic() + timeout_seconds, Output(secrets, on_output)
     pipe, is_open = process.stdout.fileno(), True
     while (exit_code := process.poll()) is None:
         if time.monotonic() >= deadline or should_stop():
@@ -155,7 +155,7 @@ def end(process: subprocess.Popen[bytes]) -> None:
         os.killpg(process.pid, signal.SIGKILL)
 
 
-class _Output:
+class Output:
     """Keeps the start and the end of a stream, where its cause and its verdict usually are."""
 
     def __init__(self, secrets: Sequence[str], on_output: Callable[[str], None]) -> None:
@@ -165,14 +165,17 @@ class _Output:
         self._length = 0
 
     def read(self, pipe: int) -> bool:
-        chunk = os.read(pipe, 1 << 16)
+        """False once the pipe has closed."""
+        self.add(chunk := os.read(pipe, 1 << 16))
+        return bool(chunk)
+
+    def add(self, chunk: bytes) -> None:
         pending = self._unfinished + chunk
         end = max(pending.rfind(b"\n"), pending.rfind(b"\r")) + 1
         if len(pending) - end > TAIL_CHARS:
             end = len(pending)
         self._keep(pending[:end])
         self._unfinished = pending[end:]
-        return bool(chunk)
 
     def close(self) -> str:
         self._keep(self._unfinished)

@@ -39,6 +39,13 @@ class Running(NamedTuple):
         asked = self.gateway.asked if self.gateway else {}
         return [endpoint for endpoint, was_allowed in asked.items() if not was_allowed]
 
+    def take_refused(self) -> list[Endpoint]:
+        """The same, and then forget them."""
+        refused = self.refused
+        if self.gateway:
+            self.gateway.forget_asked()
+        return refused
+
 
 @dataclass(frozen=True)
 class Sandbox:
@@ -83,6 +90,11 @@ class Sandbox:
         """This sandbox, with commands starting in another folder of the workspace."""
         return replace(self, layout=msgspec.structs.replace(self.layout, folder=folder))
 
+    def beside(self, name: str) -> "Sandbox":
+        """One for a program that runs meanwhile. It shares the files, and not what is installed."""
+        layer = self.layout.layer / name
+        return replace(self, layout=msgspec.structs.replace(self.layout, layer=layer))
+
     def run(
         self,
         command: str,
@@ -99,6 +111,10 @@ class Sandbox:
             outcome = process.follow(
                 running.process, running.secrets, timeout_seconds, on_output, should_stop
             )
+        return self.explained(outcome, running, access)
+
+    def explained(self, outcome: Outcome, running: Running, access: Access) -> Outcome:
+        """With the limit at which it was ended, or with what the sandbox kept from it."""
         if running.meter.exceeded:
             return outcome._replace(exit_code=None, exceeded=running.meter.exceeded)
         if not outcome.exit_code:

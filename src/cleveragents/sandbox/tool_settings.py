@@ -22,6 +22,11 @@ PRIVATE_SETTING = re.compile(
 VARIABLES_TABLE = re.compile(rb"^\[env\b.*\n(?:(?!\[).*\n?)*", re.MULTILINE)
 PRIVATE_ELEMENT = re.compile(rb"<(servers|proxies|properties)>.*?</\1>|<!--.*?-->", re.DOTALL)
 USER_IN_URL = re.compile(rb"(?<=://)[^/\s]*@")
+URL_PATH = re.compile(rb"""(://[^/\s]*)([^\s"'<]*)""")
+# A part of a path that looks random, or the value of a query.
+TOKEN_IN_PATH = re.compile(
+    rb"(?<=/)(?=[\w-]*\d)((?=[\w-]*[a-z])(?=[\w-]*[A-Z])[\w-]{12,}|[^\W_]{20,})|(?<==)[^&]+"
+)
 
 
 def settings_files(home: Path) -> dict[Path, bytes]:
@@ -43,15 +48,23 @@ def system_files_with_credentials() -> list[Path]:
 
 
 def may_have_credentials(path: Path) -> bool:
-    signs = rb"(?i)%s|%s|\[env|<servers|<properties" % (PRIVATE_WORD, USER_IN_URL.pattern)
+    signs = rb"(?i)%s|\[env|<servers|<properties" % PRIVATE_WORD
     try:
-        return bool(re.search(signs, path.read_bytes()))
+        content = path.read_bytes()
     except OSError:
         return True
+    return bool(re.search(signs, content)) or without_logins_in_urls(content) != content
+
+
+def without_logins_in_urls(text: bytes) -> bytes:
+    """The host stays, so that a private package is never looked for in a public registry."""
+    return URL_PATH.sub(
+        lambda url: url[1] + TOKEN_IN_PATH.sub(b"withheld", url[2]), USER_IN_URL.sub(b"", text)
+    )
 
 
 def without_credentials(content: bytes) -> bytes:
-    text = USER_IN_URL.sub(b"", content)
+    text = without_logins_in_urls(content)
     if b"<settings" in text:
         return PRIVATE_ELEMENT.sub(b"", text)
     return PRIVATE_SETTING.sub(b"", VARIABLES_TABLE.sub(b"", text))

@@ -40,7 +40,7 @@ class View:
         readable += [NAME_SERVERS] if access.network else []
         readable += self._files_outside_the_workspace()
         masked = [*self._tools.masked, *tool_settings.system_files_with_credentials()]
-        named = set(map(real, (*layout.mounts, *granted)))
+        named = set(map(real, (*layout.mounts, *granted, *self._settings)))
         masked = [path for path in masked if path not in named]
         rules = Rules(
             start=self.root / layout.folder,
@@ -96,7 +96,7 @@ class View:
     def _tools(self) -> Tools:
         layout = self._layout
         environments = [layout.checkout / name for name in layout.dependencies]
-        environments += filter(None, [caches.poetry_environment(layout.checkout)])
+        environments += filter(None, [caches.outside_environment(layout.checkout)])
         own = (str(each / "bin") for each in environments)
         found = find_tools(
             self._home, [*own, *os.environ.get("PATH", os.defpath).split(os.pathsep)]
@@ -155,7 +155,10 @@ class View:
                 yield Mount(layout.written_to(name), layout.checkout / name, below)
         if self._backend.has_overlays:
             yield Mount(self._stand_ins, STAND_INS_INSIDE)
-            yield from (Mount(each.own, real(each.path), each.below) for each in self._caches)
+            yield from (
+                Mount(each.own, real(each.path), each.below, may_be_masked=True)
+                for each in self._caches
+            )
         else:
             own = (self._stand_ins, *(each.own for each in self._caches))
             yield from (Mount(folder, folder) for folder in own)

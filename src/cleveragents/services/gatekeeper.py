@@ -36,6 +36,8 @@ class Gatekeeper:
     def judge(self, plan: Plan, gate: Gate, *, scored: bool = True) -> Decision:
         threshold = self.profile_in_force(plan).threshold(gate)
         confidence = self._confidence(plan, gate, None) if scored else None
+        if gate is Gate.CREATE_TOOL and plan.strategy and plan.strategy.questions:
+            return decide(gate, threshold, confidence, ("the strategy has questions for you",))
         if gate is not Gate.SELECT_TOOL or not plan.revision:
             return decide(gate, threshold, confidence)
         reasons = _reasons_to_ask_at_apply(plan, plan.revision) if scored else ()

@@ -16,7 +16,7 @@ from cleveragents.workspace.cores import spread
 
 # The files in which an installer writes where the project is.
 HAS_PATHS = re.compile(
-    rb"^\.?bin/[^/]+$|/\.bin/[^/]+$|\.(pth|egg-link)$|/(__editable__[^/]*\.py|direct_url\.json)$"
+    rb"^\.?bin/[^/]+$|/\.bin/[^/]+$|\.(pth|egg-link)$|/(__editable__[^/]*\.py|direct_url\.json|RECORD)$"
     rb"|^\.(modules\.yaml|pnpm-workspace-state[^/]*)$"
 )
 LARGEST_REWRITTEN_BYTES = 10 << 20

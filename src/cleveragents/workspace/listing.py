@@ -102,6 +102,8 @@ class Listing:
                 continue
             if _is_dependency(git, entry):
                 dependencies.add(path)
+            elif entry.endswith(b".so") and os.path.islink(self._root + b"/" + prefix + path):
+                continue  # It leads to a numbered library, which the build makes again with it.
             elif BUILT.search(entry) or GUIDANCE.search(entry):
                 top = self._root + b"/" + prefix
                 walk = os.walk(top + path) if entry != path else ()

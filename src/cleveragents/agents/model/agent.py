@@ -1,39 +1,41 @@
 """The loop: ask the model, carry out its calls one by one, and save the place after each."""
 
+import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import PurePosixPath
 
 import msgspec
-from pydantic_ai.messages import InstructionPart, ToolCallPart
-from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.messages import ToolCallPart
 
 from cleveragents.agents.job import Job
 from cleveragents.agents.model import context, prompts
-from cleveragents.agents.model.connection import Connection, OverflowedError, connected
-from cleveragents.agents.model.faults import EmptyReplyError
+from cleveragents.agents.model.connection import Connection, connected
+from cleveragents.agents.model.dialogue import Dialogue
 from cleveragents.agents.model.files import ToolError
+from cleveragents.agents.model.guides import Guides
 from cleveragents.agents.model.memory import Memory
+from cleveragents.agents.model.overview import overview
 from cleveragents.agents.model.providers import keys_in_reach
-from cleveragents.agents.model.tools import Prepared, Tools, definitions
+from cleveragents.agents.model.tools import Prepared, Result, Tools
 from cleveragents.domain.agent import Strategy
 from cleveragents.domain.errors import AgentError
 from cleveragents.domain.secrets import longest_first, redact
 from cleveragents.domain.state import Phase
 
 MOST_REMINDERS = 2
-DESCRIPTION_CHARS = 200
+FAILURES_BEFORE_A_WARNING, MOST_FAILURES = 3, 7
+DESCRIPTION_CHARS, REASON_CHARS = 200, 500
 # What a model's own mistakes raise: a missing file, bad JSON, a name that no file can have.
 MISTAKES = (ToolError, OSError, ValueError, msgspec.ValidationError)
-PARAMETERS = ModelRequestParameters(
-    function_tools=definitions(), instruction_parts=[InstructionPart(prompts.INSTRUCTIONS)]
-)
 
 
 class ModelAgent:
     """Holds one conversation across both phases, so that nothing is explored twice."""
 
     def strategize(self, job: Job) -> Strategy | None:
-        with connected(job) as connection:
-            loop = _Loop(job, connection, Phase.STRATEGIZE)
+        with _started(job, Phase.STRATEGIZE) as loop:
             for _ in range(1 + MOST_REMINDERS):
                 if not isinstance(result := loop.run(), str):
                     return result
@@ -45,12 +47,28 @@ class ModelAgent:
         )
 
     def execute(self, job: Job) -> str | None:
-        with connected(job) as connection:
-            loop = _Loop(job, connection, Phase.EXECUTE)
+        with _started(job, Phase.EXECUTE) as loop:
             if not isinstance(report := loop.run(), str):
                 return None
             loop.finish()
             return report.strip()
+
+
+@contextmanager
+def _started(job: Job, phase: Phase) -> Iterator["_Loop"]:
+    """All that the model starts, and every MCP server, ends with this block."""
+    with ExitStack() as scope:
+        connection, servers = scope.enter_context(connected(job)), None
+        if job.mcp_servers:
+            from cleveragents.agents.model.mcp_servers import connected_servers
+
+            servers = scope.enter_context(connected_servers(job, connection.portal))
+        chars = context.result_chars(connection.window_tokens)
+        tools = Tools(job, servers, strategizing=phase is Phase.STRATEGIZE, result_chars=chars)
+        scope.callback(tools.commands.close)
+        loop = _Loop(job, connection, tools, servers.secrets if servers else ())
+        loop.open(phase)
+        yield loop
 
 
 class _Loop:
@@ -59,50 +77,26 @@ class _Loop:
     Each reply and each result is saved as it comes, so stopping needs no work of its own.
     """
 
-    def __init__(self, job: Job, connection: Connection, phase: Phase) -> None:
-        self._job, self._supervisor, self._connection = job, job.supervisor, connection
-        self._memory = Memory(job.memory)
-        self._secrets = longest_first((*keys_in_reach(job.agent), *job.sandbox.secrets))
-        self._window, self._reminded = connection.window_tokens, False
-        self._result_chars = context.result_chars(self._window)
-        self._tools = Tools(
-            job, strategizing=phase is Phase.STRATEGIZE, result_chars=self._result_chars
-        )
-        self._open(phase)
+    def __init__(
+        self, job: Job, connection: Connection, tools: Tools, secrets: tuple[str, ...]
+    ) -> None:
+        self._job, self._supervisor, self._tools = job, job.supervisor, tools
+        self._memory, window = Memory(job.memory), connection.window_tokens
+        self._secrets = longest_first((*keys_in_reach(job.agent), *job.sandbox.secrets, *secrets))
+        self._result_chars = context.result_chars(window)
+        self._dialogue = Dialogue(connection, self._memory, tools.definitions, self._save)
+        given, notice = self._memory.place.guides, job.supervisor.notice
+        self._guides = Guides(tools.files, given, context.guide_chars(window), notice)
 
-    def run(self) -> Strategy | str | None:
-        """Work until the model proposes a strategy or replies in words alone. None: must wait."""
-        while (words := self._memory.last_word) is None:
-            if not self._supervisor.may_go_on():
-                return None
-            if (call := self._memory.next_call) is None:
-                if not self._ask_model():
-                    return None
-            elif (prepared := self._prepare(call)).strategy:
-                self._answer(call, prepared.carry_out())
-                self.finish(prepared)
-                return prepared.strategy
-            elif not self._take(call, prepared):
-                return None
-        return words
-
-    def tell(self, text: str) -> None:
-        """Add a user turn. A provider accepts one only after every call has its result."""
-        while call := self._memory.next_call:
-            self._answer(call, prompts.NOT_RUN)
-        self._memory.tell(self._safe(text))
-
-    def finish(self, last_call: Prepared | None = None) -> None:
-        self._memory.place.finished = True
-        self._save(last_call)
-
-    def _open(self, phase: Phase) -> None:
+    def open(self, phase: Phase) -> None:
         """Say whatever is new. If that is lost unsaved, the next start says the same."""
-        job, place = self._job, self._memory.place
+        job, place, tools = self._job, self._memory.place, self._tools
         if place.acting and (call := self._memory.next_call):
-            self._answer(call, prompts.OUTCOME_UNKNOWN)
+            self._memory.answer(call, prompts.OUTCOME_UNKNOWN)
         if not self._memory.messages:
-            self.tell(prompts.task(job, self._tools.files, self._result_chars))
+            guides = self._guides.new_for(PurePosixPath(job.sandbox.layout.folder))
+            state = overview(tools.files, tools.commands, self._result_chars // 6)
+            self.tell(prompts.task(job, guides, tools.skills, state))
         unread = job.messages[place.messages_read :]
         for message in unread:
             self.tell(context.clipped(message, self._result_chars))
@@ -114,59 +108,91 @@ class _Loop:
             self.tell(prompts.EXECUTE_AGAIN)
         place.phase, place.finished, place.messages_read = phase, False, len(job.messages)
 
-    def _ask_model(self) -> bool:
-        """Add the model's next reply, or else make room for it. False if the plan must wait."""
-        memory = self._memory
-        if shorter := context.shortened(memory.messages, self._window):
-            memory.rewrite(shorter)
-        try:
-            response = self._connection.ask(memory.messages, PARAMETERS)
-        except OverflowedError:
-            # The window is smaller than it was taken to be: at most what was just sent.
-            sent = context.PREAMBLE_TOKENS + context.estimated_tokens(memory.messages)
-            self._window = min(self._window, sent)
-            if not context.shortened(memory.messages, self._window):
-                raise
-            return True
-        except EmptyReplyError:
-            was_reminded, self._reminded = self._reminded, True
-            self.tell(prompts.SAY_SOMETHING)
-            self._save()
-            if was_reminded:
-                raise
-            return True
-        if response:
-            self._reminded = False
-            memory.hear(response)
-            self._save()
-        return response is not None
+    def run(self) -> Strategy | str | None:
+        """Work until the model proposes a strategy or replies in words alone. None: must wait."""
+        while (words := self._memory.last_word) is None:
+            if not self._supervisor.may_go_on():
+                return None
+            if (call := self._memory.next_call) is None:
+                if not self._dialogue.go_on():
+                    return None
+            elif (prepared := self._prepare(call)).strategy:
+                self._carry_out(call, prepared)
+                self.finish(prepared)
+                return prepared.strategy
+            elif not self._take(call, prepared):
+                return None
+        return words
+
+    def tell(self, text: str) -> None:
+        """Add a user turn. A provider accepts one only after every call has its result."""
+        while call := self._memory.next_call:
+            self._memory.answer(call, prompts.NOT_RUN)
+        self._memory.tell(self._safe(text))
+
+    def finish(self, last_call: Prepared | None = None) -> None:
+        self._memory.place.finished = True
+        self._save(last_call)
 
     def _prepare(self, call: ToolCallPart) -> Prepared:
         try:
             return self._tools.prepare(call)
         except MISTAKES as error:
             mistake = _explained(error)
-            return Prepared(f"{call.tool_name}: {mistake}", lambda: mistake)
+            return Prepared(f"{call.tool_name}: {mistake.text}", lambda: mistake)
 
     def _take(self, call: ToolCallPart, prepared: Prepared) -> bool:
         """Carry out a call if its gate allows, and count it once. False if the plan must wait."""
-        reply = self._supervisor.ask(prepared.step) if prepared.step else None
+        reason = _one_line(self._safe(self._memory.reason_for_calls), REASON_CHARS)
+        step = prepared.step and msgspec.structs.replace(prepared.step, reason=reason)
+        reply = self._supervisor.ask(step) if step else None
         if reply is None:
-            self._answer(call, _result_of(prepared))
+            self._carry_out(call, prepared)
             self._save(prepared)
         elif reply.verdict == "yes":
             self._memory.place.acting = True
             self._save(prepared)
-            self._answer(call, _result_of(prepared))
+            self._carry_out(call, prepared)
             self._save()
         elif reply.verdict == "no":
-            reason = self._safe(context.clipped(reply.reason, self._result_chars))
-            self._memory.answer(call, prompts.refusal(reason), feedback=reason or None)
+            said = self._safe(context.clipped(reply.reason, self._result_chars))
+            self._memory.answer(call, prompts.refusal(said), feedback=said or None)
             self._save(prepared._replace(description=f"refused: {prepared.description}"))
+        self._require_progress(prepared)
         return reply is None or reply.verdict != "wait"
 
-    def _answer(self, call: ToolCallPart, result: str) -> None:
-        self._memory.answer(call, context.clipped(self._safe(result), self._result_chars))
+    def _carry_out(self, call: ToolCallPart, prepared: Prepared) -> None:
+        try:
+            result = prepared.carry_out()
+        except MISTAKES as error:
+            result = _explained(error)
+        parts = [context.clipped(self._safe(result.text), self._result_chars)]
+        if (failures := self._count_failure(call, result)) >= FAILURES_BEFORE_A_WARNING:
+            parts.append(prompts.STOP_REPEATING.format(failures))
+        if prepared.folder and (guides := self._guides.new_for(prepared.folder)):
+            parts.append(self._safe(guides))
+        self._memory.answer(call, "\n\n".join(parts), image=result.image)
+
+    def _count_failure(self, call: ToolCallPart, result: Result) -> int:
+        """How often this very call has failed since anything last changed."""
+        failures = self._memory.place.failures
+        if result.has_changed:
+            failures.clear()
+        if not result.has_failed:
+            return 0
+        key = hashlib.sha256(ascii((call.tool_name, call.args)).encode()).hexdigest()[:16]
+        failures[key] = failures.get(key, 0) + 1
+        return failures[key]
+
+    def _require_progress(self, last: Prepared) -> None:
+        if max((failures := self._memory.place.failures).values(), default=0) >= MOST_FAILURES:
+            failures.clear()
+            self._save()
+            raise AgentError(
+                f"The model made the same failing call {MOST_FAILURES} times: "
+                f"{_one_line(self._safe(last.description))}",
+                hint="Tell it what to do instead with `cleveragents revise`, or use another model.",
+            )
 
     def _save(self, prepared: Prepared | None = None) -> None:
         step = _one_line(self._safe(prepared.description)) if prepared else None
@@ -177,19 +203,12 @@ class _Loop:
         return redact(text, self._secrets).encode(errors="replace").decode()
 
 
-def _result_of(prepared: Prepared) -> str:
-    try:
-        return prepared.carry_out()
-    except MISTAKES as error:
-        return _explained(error)
-
-
-def _explained(error: Exception) -> str:
+def _explained(error: Exception) -> Result:
     # An OSError's own text would give away where the workspace really is.
     reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
-    return f"Error: {reason}"
+    return Result(f"Error: {reason}", has_failed=True)
 
 
-def _one_line(text: str) -> str:
+def _one_line(text: str, most_chars: int = DESCRIPTION_CHARS) -> str:
     line = " ".join(text.split())
-    return line if len(line) <= DESCRIPTION_CHARS else f"{line[:DESCRIPTION_CHARS]}…"
+    return line if len(line) <= most_chars else f"{line[:most_chars]}…"

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
+from itertools import count
 from queue import Empty, SimpleQueue
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from pydantic_ai.direct import model_request_stream
+from pydantic_ai.exceptions import ModelRequestRejectedError
 from pydantic_ai.messages import (
     ModelMessage,
     ModelResponse,
@@ -23,20 +25,13 @@ from pydantic_ai.settings import ModelSettings
 
 from cleveragents.agents.job import Job
 from cleveragents.agents.model import context, faults
+from cleveragents.agents.model.ollama import ollama_window
 from cleveragents.agents.model.providers import close_model, keys_in_reach, load_model
+from cleveragents.agents.model.settings import settings_for
 from cleveragents.agents.model.spend import spend_of
-from cleveragents.domain.errors import AgentError
 
 POLL_SECONDS = 0.05
-# Generous, because a local model reads a long prompt in silence and a large one thinks in silence.
-SILENCE_SECONDS = 300.0
 MOST_EVENTS = 250_000
-# The SDKs do not retry: `Connection` does, where the plan's limits hold.
-SETTINGS = ModelSettings(max_retries=0, cache=True)
-
-
-class OverflowedError(AgentError):
-    """The conversation does not fit the model's context window."""
 
 
 class Connection:
@@ -48,29 +43,45 @@ class Connection:
 
     def __init__(self, job: Job, model: Model, portal: BlockingPortal) -> None:
         self._spec, self._supervisor, self._name = job.agent, job.supervisor, job.agent.model or ""
-        self._model, self._portal = model, portal
-        self.window_tokens = context.window_tokens(job.agent, model.context_window)
+        self._model, self.portal = model, portal
+        self._settings = settings_for(job.agent, model)
+        self.window_tokens = context.window_tokens(job.agent, self._known_window())
 
     def ask(
         self, messages: Sequence[ModelMessage], parameters: ModelRequestParameters
     ) -> ModelResponse | None:
         """A whole reply, or None if the plan must stop first. Every attempt's spend is recorded."""
-        retries = 0
-        while attempt := self._attempt(_Attempt(self._model, messages, parameters)):
-            error = attempt.exception()
-            if not isinstance(error, Exception):
-                if problem := faults.unusable(response := attempt.result(), self._name):
-                    raise problem
-                return response
-            self._back_off(error, retries)
+        for retries in count():
+            attempt = _Attempt(self._model, self._settings, messages, parameters)
+            if not (done := self._attempt(attempt)):
+                self._supervisor.may_go_on()  # Raises the reason for the stop.
+                break
+            if not isinstance(error := done.exception(), Exception):
+                error = faults.unusable(done.result(), self._name, is_endless=attempt.is_endless)
+            if error is None:
+                return done.result()
+            if not self._do_without_summaries(error):
+                self._back_off(error, retries)
             if not self._supervisor.may_go_on():
-                return None
-            retries += 1
-        self._supervisor.may_go_on()  # Raises the reason for the stop.
+                break
         return None
 
+    def _known_window(self) -> int | None:
+        url = self._model.base_url or ""
+        if self._spec.context_tokens or not (self._name.startswith("ollama:") or ":11434" in url):
+            return self._model.context_window
+        asking = self.portal.start_task_soon(ollama_window, url, self._model.model_name)
+        while not (wait([asking], POLL_SECONDS).done or self._supervisor.should_stop()):
+            continue
+        return None if asking.cancel() else asking.result()
+
+    def _do_without_summaries(self, error: Exception) -> bool:
+        """OpenAI gives summaries of thinking only to an organisation that it has verified."""
+        is_refused = isinstance(error, ModelRequestRejectedError) and "summar" in str(error)
+        return is_refused and self._settings.pop("thinking_summary", False)
+
     def _attempt(self, attempt: "_Attempt") -> Future[ModelResponse] | None:
-        future = self._portal.start_task_soon(attempt.run)
+        future = self.portal.start_task_soon(attempt.run)
         future.add_done_callback(lambda _: attempt.texts.put(None))
         try:
             return future if self._watch(attempt.texts) else None
@@ -82,35 +93,26 @@ class Connection:
 
     def _watch(self, texts: SimpleQueue[str | None]) -> bool:
         """Show the reply as it comes. False if the plan was stopped before its end."""
-        heard_at, last_text = time.monotonic(), "\n"
+        last_text = "\n"
         while not self._supervisor.should_stop():
             try:
                 text = texts.get(timeout=POLL_SECONDS)
             except Empty:
-                if time.monotonic() - heard_at > SILENCE_SECONDS:
-                    raise AgentError(
-                        f"The model {self._name} sent nothing for {SILENCE_SECONDS:g} seconds.",
-                        hint=faults.LATER,
-                    ) from None
                 continue
             if text is None:
                 if not last_text.endswith("\n"):
                     self._supervisor.output("\n")
                 return True
-            heard_at = time.monotonic()
-            if text:
-                self._supervisor.output(last_text := text)
+            self._supervisor.output(last_text := text)
         return False
 
     def _back_off(self, error: Exception, retries: int) -> None:
         """Wait for another attempt, or raise if there is to be none."""
         problem = faults.explained(error, self._name, keys_in_reach(self._spec))
-        if faults.is_overflow(error):
-            raise OverflowedError(problem.message, hint=problem.hint)
         delay = faults.retry_delay_seconds(error, retries)
         if delay is None or delay >= self._supervisor.seconds_left():
             raise problem
-        self._supervisor.output(f"{problem.message} Trying again in {delay:g} s.\n")
+        self._supervisor.notice(f"{problem.message} Trying again in {delay:g} s")
         until = time.monotonic() + delay
         while time.monotonic() < until and not self._supervisor.should_stop():
             time.sleep(POLL_SECONDS)
@@ -127,27 +129,35 @@ def connected(job: Job) -> Iterator[Connection]:
 
 
 class _Attempt:
-    """One request. Each event of its reply puts its text, if only an empty one, in `texts`."""
+    """One request, which puts the text of its reply in `texts` as that comes."""
 
     def __init__(
-        self, model: Model, messages: Sequence[ModelMessage], parameters: ModelRequestParameters
+        self,
+        model: Model,
+        settings: ModelSettings,
+        messages: Sequence[ModelMessage],
+        parameters: ModelRequestParameters,
     ) -> None:
-        self._model, self.messages, self._parameters = model, messages, parameters
+        self._model, self._settings = model, settings
+        self.messages, self._parameters = messages, parameters
         self.texts: SimpleQueue[str | None] = SimpleQueue()
         self.stream: StreamedResponse | None = None
+        self.is_endless = False
 
     async def run(self) -> ModelResponse:
         async with model_request_stream(
             self._model,
             self.messages,
-            model_settings=SETTINGS,
+            model_settings=self._settings,
             model_request_parameters=self._parameters,
             instrument=False,
         ) as self.stream:
             events = 0
             async for event in self.stream:
-                self.texts.put(_text_of(event))
+                if text := _text_of(event):
+                    self.texts.put(text)
                 if (events := events + 1) > MOST_EVENTS:
+                    self.is_endless = True
                     await self.stream.cancel()
                     break
             return _rejoined(self.stream.get())

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from cleveragents.sandbox.sandbox import Sandbox
@@ -19,7 +20,7 @@ class Files:
     """Reads and writes by paths from the repository's root, as `resolve` returns them."""
 
     def __init__(self, sandbox: Sandbox, private_paths: frozenset[str]) -> None:
-        self._layout = sandbox.layout
+        self.root, self._layout = sandbox.root, sandbox.layout
         self._roots = (sandbox.root, sandbox.layout.checkout)
         self._private = {path.casefold().rstrip("/") for path in private_paths}
         self._dependencies = [PurePosixPath(name) for name in sandbox.layout.sources]
@@ -64,20 +65,41 @@ class Files:
         return next(filter(os.path.lexists, reversed(places)), places[0])
 
     def read(self, path: PurePosixPath) -> bytes:
-        status = self.real(path).stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise ToolError(f"{path} is not a file. To list a folder, use search.")
-        if status.st_size > LARGEST_FILE_MB * 2**20:
-            raise ToolError(f"{path} is over {LARGEST_FILE_MB} MB. Use a command.")
-        content = self.real(path).read_bytes()
-        if b"\0" in content:
+        if b"\0" in (content := self.read_bytes(path)):
             raise ToolError(f"{path} is binary. Use a command.")
+        return content
+
+    def read_bytes(self, path: PurePosixPath) -> bytes:
+        with open(self._open(path, os.O_RDONLY), "rb") as file:
+            content = file.read(LARGEST_FILE_MB * 2**20 + 1)
+        if len(content) > LARGEST_FILE_MB * 2**20:
+            raise ToolError(f"{path} is over {LARGEST_FILE_MB} MB. Use a command.")
         return content
 
     def write(self, path: PurePosixPath, content: bytes) -> None:
         """Write in place, so that the file keeps its mode."""
-        self.real(path).parent.mkdir(parents=True, exist_ok=True)
-        self.real(path).write_bytes(content)
+        with open(self._open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), "wb") as file:
+            file.write(content)
+
+    def _open(self, path: PurePosixPath, flags: int) -> int:
+        """It follows no link, since a command in the background may have just made one."""
+        inside = path.relative_to(self.dependency_of(path) or ROOT).parts
+        top = self.real(path).parents[len(inside) - 1] if inside else self.real(path)
+        here = os.open(top, os.O_RDONLY)
+        for depth, name in enumerate(inside, start=1):
+            try:
+                if depth < len(inside) and flags & os.O_CREAT:
+                    with suppress(FileExistsError):
+                        os.mkdir(name, dir_fd=here)
+                how = flags if depth == len(inside) else os.O_RDONLY | os.O_DIRECTORY
+                below = os.open(name, how | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666, dir_fd=here)
+            finally:
+                os.close(here)
+            here = below
+        if not stat.S_ISREG(os.fstat(here).st_mode):
+            os.close(here)
+            raise ToolError(f"{path} is not a file.")
+        return here
 
     def _from_root(self, path: PurePosixPath, given: str) -> PurePosixPath:
         if not path.is_absolute():

@@ -1,11 +1,13 @@
 """The conversation so far, and the agent's place in it, in a form that outlives the process."""
 
+import os
 from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
 from msgspec import Raw, Struct
 from pydantic_ai.messages import (
+    BinaryImage,
     ModelMessage,
     ModelMessagesTypeAdapter,
     ModelRequest,
@@ -21,12 +23,21 @@ from cleveragents.domain.state import Phase
 
 
 class Place(Struct):
-    """Where the work stands. `acting` is set from just before an effect until its result is in."""
+    """Where the work stands. `acting` is set from just before an effect until its result is in.
+
+    `reported_tokens` is the conversation's size by the provider's last count, and `notes` are the
+    model's own on the steps that were cut. `guides` are those that it has been given. `failures`
+    counts each call that has failed since anything last changed.
+    """
 
     phase: Phase | None = None
     finished: bool = False
     acting: bool = False
     messages_read: int = 0
+    reported_tokens: int = 0
+    notes: str = ""
+    guides: list[str] = []
+    failures: dict[str, int] = {}
 
 
 class _Saved(Struct, frozen=True):
@@ -59,7 +70,6 @@ class Memory:
             case [*_, ModelResponse(tool_calls=calls)]:
                 answered = 0
             case [ModelResponse(tool_calls=calls), ModelRequest(parts=parts)]:
-                # Counted rather than matched by id, because some servers repeat an id.
                 answered = sum(isinstance(part, ToolReturnPart) for part in parts)
             case _:
                 return None
@@ -74,7 +84,21 @@ class Memory:
             case _:
                 return None
 
+    @property
+    def reason_for_calls(self) -> str:
+        """What the model said, or else last thought, in its latest reply."""
+        reply = next(each for each in reversed(self.messages) if isinstance(each, ModelResponse))
+        return reply.text or (reply.thinking or "").strip().rpartition("\n\n")[2]
+
     def hear(self, response: ModelResponse) -> None:
+        """Some servers repeat a call's id, and then refuse a conversation that does."""
+        replies = (each for each in self.messages if isinstance(each, ModelResponse))
+        used = {call.tool_call_id for reply in replies for call in reply.tool_calls}
+        for call in response.tool_calls:
+            if call.tool_call_id in used:
+                call.tool_call_id = os.urandom(5).hex()[:9]  # The one form that Mistral takes.
+            used.add(call.tool_call_id)
+        self.place.reported_tokens = response.usage.input_tokens + response.usage.output_tokens
         self.messages.append(response)
 
     def tell(self, text: str) -> None:
@@ -85,13 +109,24 @@ class Memory:
             case _:
                 self._add(UserPromptPart(text))
 
-    def answer(self, call: ToolCallPart, result: str, feedback: str | None = None) -> None:
+    def answer(
+        self,
+        call: ToolCallPart,
+        result: str,
+        feedback: str | None = None,
+        image: BinaryImage | None = None,
+    ) -> None:
         """`feedback` is what a person said in the result, which no shortening may drop."""
-        self._add(ToolReturnPart(call.tool_name, result, call.tool_call_id, metadata=feedback))
+        content = [result, image] if image else result
+        self._add(ToolReturnPart(call.tool_name, content, call.tool_call_id, metadata=feedback))
         self.place.acting = False
 
     def rewrite(self, messages: Sequence[ModelMessage]) -> None:
         self.messages, self._encoded = list(messages), []
+        # A guide that came with a step may have gone with it. Those of the first turn stay.
+        opening = str(getattr(messages[0].parts[0], "content", ""))
+        self.place.guides[:] = (path for path in self.place.guides if f"Guide {path}:" in opening)
+        self.place.reported_tokens = 0
 
     def _add(self, part: ModelRequestPart) -> None:
         if self.messages and isinstance(last := self.messages[-1], ModelRequest):

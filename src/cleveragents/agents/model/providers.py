@@ -3,7 +3,7 @@
 import os
 import ssl
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from inspect import iscoroutinefunction
 from typing import Any
 
@@ -24,6 +24,9 @@ PROTOCOL_HEADERS = frozenset(
 )
 # The SDKs insist on a key, and look in the environment when given none. This one is never sent.
 PLACEHOLDER_KEY = "unused"
+LOOPBACK = ("localhost", "127.0.0.1", "[::1]", "0.0.0.0")
+# Those that read a base URL from the environment, which may be this machine's.
+MAY_BE_LOCAL = ("openai", "openai-chat", "openai-responses", "anthropic", "ollama")
 TIMEOUT = httpx2.Timeout(600, connect=5)
 
 
@@ -42,7 +45,7 @@ def load_model(spec: AgentSpec) -> Model:
             f"{name} would run outside the sandbox.", hint="Use the agent named claude."
         )
     try:
-        return infer_model(name, _provider_with(key) if key else infer_provider)
+        return infer_model(name, partial(_provider, key=key))
     except ImportError as error:
         extra = "cleveragents[google]" if provider.startswith("google") else None
         raise AgentError(
@@ -86,12 +89,24 @@ def _named_key(spec: AgentSpec) -> str | None:
     )
 
 
-def _provider_with(key: str) -> Callable[[str], Provider[Any]]:
-    def create(name: str) -> Provider[Any]:
-        provider: Callable[..., Provider[Any]] = infer_provider_class(name)
-        return provider(api_key=key)
+def http_client(**options: Any) -> httpx2.AsyncClient:
+    """It goes through the person's proxy, except to this machine."""
+    direct: dict[str, None] = {f"all://{host}": None for host in LOOPBACK}
+    try:
+        return httpx2.AsyncClient(timeout=TIMEOUT, verify=_certificates(), mounts=direct, **options)
+    except (ValueError, httpx2.InvalidURL):
+        raise AgentError(
+            "One of the proxy variables in the environment cannot be used.",
+            hint="Begin it with http://, https:// or socks5://.",
+        ) from None
 
-    return create
+
+def _provider(name: str, key: str | None) -> Provider[Any]:
+    options: dict[str, Any] = {"api_key": key} if key else {}
+    if name in MAY_BE_LOCAL:
+        options["http_client"] = http_client()
+    create: Callable[..., Provider[Any]] = infer_provider_class(name)
+    return create(**options) if options else infer_provider(name)
 
 
 def _at_address(name: str, url: str, key: str | None) -> Model:
@@ -147,9 +162,7 @@ def _client(credentials: dict[str, str]) -> httpx2.AsyncClient:
             del request.headers[name]
         request.headers.update(credentials)
 
-    return httpx2.AsyncClient(
-        timeout=TIMEOUT, verify=_certificates(), event_hooks={"request": [keep_to_the_protocol]}
-    )
+    return http_client(event_hooks={"request": [keep_to_the_protocol]})
 
 
 @cache

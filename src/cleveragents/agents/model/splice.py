@@ -26,17 +26,6 @@ def lines_of(text: str) -> list[str]:
     return re.findall(".*\n|.+", text)
 
 
-def edited(content: bytes, old: str, new: str) -> bytes:
-    """`content` with its one occurrence of `old` replaced."""
-    text, old = shown(content), old.replace("\r\n", "\n")
-    start = text.find(old)
-    if start < 0:
-        raise ToolError("`old` is not in the file. Read it again and copy the text exactly.")
-    if text.find(old, start + 1) >= 0:
-        raise ToolError("`old` is in the file more than once. Include more of the lines around it.")
-    return _spliced(content, text[:start] + new.replace("\r\n", "\n") + text[start + len(old) :])
-
-
 def rewritten(content: bytes, text: str) -> bytes:
     """`text` as the whole of a file that held `content`, in that file's conventions."""
     return _spliced(content, shown(text.encode())) if content else text.encode()

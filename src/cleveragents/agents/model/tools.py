@@ -1,148 +1,115 @@
 """What a model can do. A call is first prepared, which has no effect, and then carried out."""
 
+import json
 from collections.abc import Callable
 from pathlib import PurePosixPath
-from typing import Annotated, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import msgspec
-from msgspec import Meta, Struct
-from pydantic_ai.messages import ToolCallPart
+from pydantic_ai.messages import BinaryImage, ToolCallPart
 from pydantic_ai.tools import ToolDefinition
 
 from cleveragents.agents.job import Job
-from cleveragents.agents.model import splice
+from cleveragents.agents.model import calls, edits, splice
+from cleveragents.agents.model.commands import Commands
 from cleveragents.agents.model.files import Files, ToolError
 from cleveragents.agents.model.search import search
+from cleveragents.agents.model.skills import find_skills
 from cleveragents.domain.agent import Strategy
 from cleveragents.domain.gate import Step
 from cleveragents.domain.profile import Gate
 from cleveragents.domain.secrets import BLANK, redact
-from cleveragents.sandbox.layout import Access
 
-LONGEST_COMMAND_CHARS = 30_000
-Positive = Annotated[int, Meta(ge=1)]
+if TYPE_CHECKING:
+    from cleveragents.agents.model.mcp_servers import McpTools
 
-
-# These docstrings are what the model reads, in every request: each word is paid for many times.
-class Read(Struct, frozen=True, forbid_unknown_fields=True):
-    """Read a file from line `start`."""
-
-    path: str
-    start: Positive = 1
-    lines: Positive = 400
+LONGEST_COMMAND_CHARS = 15_000
+IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
+LARGEST_IMAGE_BYTES = 3_700_000  # Which is 5 MB in base64, the least that providers take.
 
 
-class Search(Struct, frozen=True, forbid_unknown_fields=True):
-    """Find lines by POSIX extended regex. With no pattern, list files."""
+class Result(NamedTuple):
+    """What the model is told. One that `has_changed` a thing may mend one that `has_failed`."""
 
-    pattern: str = ""
-    path: str = "."
-    glob: str = ""
-
-
-class Edit(Struct, frozen=True, forbid_unknown_fields=True):
-    """Replace the one exact occurrence of `old`."""
-
-    path: str
-    old: str
-    new: str
-
-
-class Write(Struct, frozen=True, forbid_unknown_fields=True):
-    """Create or replace a file."""
-
-    path: str
-    content: str
-
-
-class Run(Struct, frozen=True, forbid_unknown_fields=True):
-    """Run a command in a fresh sh. Set `network` only if it needs it."""
-
-    command: str
-    network: bool = False
-    seconds: Positive = 300
-
-
-class Propose(Struct, frozen=True, forbid_unknown_fields=True):
-    """Submit your strategy. `paths`: each file you will change."""
-
-    summary: str
-    steps: tuple[str, ...] = ()
-    paths: tuple[str, ...] = ()
-    risks: tuple[str, ...] = ()
-
-
-Call = Read | Search | Edit | Write | Run | Propose
-TOOLS: dict[str, type[Call]] = {
-    tool.__name__.lower(): tool for tool in (Read, Search, Edit, Write, Run, Propose)
-}
+    text: str
+    image: BinaryImage | None = None
+    has_failed: bool = False
+    has_changed: bool = False
 
 
 class Prepared(NamedTuple):
-    """A tool call that is ready. One with a `step` has an effect, and must pass that gate first."""
+    """A tool call that is ready. One with a `step` has an effect, and must pass that gate first.
+
+    `folder` is where it reads or writes a file.
+    """
 
     description: str
-    carry_out: Callable[[], str]
+    carry_out: Callable[[], Result]
     step: Step | None = None
     strategy: Strategy | None = None
-
-
-def definitions() -> list[ToolDefinition]:
-    """The same tools in both phases, so that the provider's prompt cache holds across them."""
-    described = []
-    for name, tool in TOOLS.items():
-        schema = msgspec.json.schema(tool)["$defs"][tool.__name__]
-        properties = {
-            field: {key: value for key, value in about.items() if key in ("type", "items")}
-            for field, about in schema["properties"].items()
-        }
-        parameters = {"type": "object", "properties": properties, "required": schema["required"]}
-        described.append(
-            ToolDefinition(
-                name=name,
-                description=schema["description"],
-                parameters_json_schema=parameters,
-                strict=False,
-            )
-        )
-    return described
+    folder: PurePosixPath | None = None
 
 
 class Tools:
-    """The tools of one phase."""
+    """The tools of one phase. Both have the same, so that the provider's prompt cache holds."""
 
-    def __init__(self, job: Job, *, strategizing: bool, result_chars: int) -> None:
+    def __init__(
+        self, job: Job, servers: "McpTools | None", *, strategizing: bool, result_chars: int
+    ) -> None:
         self._job, self._strategizing, self._result_chars = job, strategizing, result_chars
-        self.files = Files(job.sandbox, job.private_paths)
+        self._servers, self.files = servers, Files(job.sandbox, job.private_paths)
+        self.skills = find_skills(self.files)
+        folders = (skill.folder for skill in self.skills.values())
+        self.commands = Commands(job, (f for f in folders if not f.is_relative_to(self.files.root)))
+        self.definitions: dict[str, ToolDefinition] = {
+            name: calls.definition(name) for name in calls.TOOLS if name != "skill" or self.skills
+        }
+        if servers:
+            self.definitions |= {name: tool.definition for name, tool in servers.tools.items()}
 
     def prepare(self, call: ToolCallPart) -> Prepared:
         """The same call on the same files gives an equal step, which an approval relies on."""
-        match _parsed(call):
-            case Read() as read:
-                return Prepared(f"read {read.path}", lambda: self._read(read))
-            case Search(pattern, given, glob):
-                path, should_stop = self.files.resolve(given), self._job.supervisor.should_stop
+        if self._servers and call.tool_name in self._servers.tools:
+            return _server_call(self._servers, call)
+        match calls.parsed(call, self.definitions):
+            case calls.Read() as read:
+                path = self.files.resolve(read.path)
+                return Prepared(f"read {path}", lambda: self._read(path, read), folder=path.parent)
+            case calls.Search(pattern, given, glob, context):
+                path = self.files.resolve(given)
                 return Prepared(
                     f"search {path} for {pattern}" if pattern else f"list {path}",
-                    lambda: search(self.files, pattern, path, glob, should_stop),
+                    lambda: Result(search(self.files, self.commands, pattern, path, glob, context)),
                 )
-            case Edit(given, old, new):
+            case calls.Edit(given, old, new, everywhere):
                 before = self.files.read(path := self._writable(given))
-                return self._change(path, before, splice.edited(before, old, new))
-            case Write(given, content):
+                return self._change(
+                    path, before, *edits.edited(before, old, new, everywhere=everywhere)
+                )
+            case calls.Write(given, content):
                 if not self.files.real(path := self._writable(given)).exists():
-                    return self._change(path, None, content.encode())
+                    return self._change(path, None, content.encode(), "Done.")
                 before = self.files.read(path)
-                return self._change(path, before, splice.rewritten(before, content))
-            case Run() as run:
+                return self._change(path, before, splice.rewritten(before, content), "Done.")
+            case calls.Run() as run:
                 return self._command(run)
-            case Propose() as proposal:
+            case calls.Propose() as proposal:
                 return self._proposal(proposal)
+            case calls.Skill(name):
+                if not (skill := self.skills.get(name)):
+                    raise ToolError(f"The skills are: {', '.join(self.skills)}.")
+                text = f"Its files are in {skill.folder}.\n\n{skill.text}"
+                return Prepared(f"use the skill {name}", lambda: Result(text))
 
-    def _read(self, read: Read) -> str:
-        lines = splice.lines_of(splice.shown(self.files.read(self.files.resolve(read.path))))
-        room = self._result_chars - 100
-        kept: list[str] = []
+    def _read(self, path: PurePosixPath, read: calls.Read) -> Result:
+        if self.files.real(path).is_dir():
+            return Result(search(self.files, self.commands, "", path, "", 0))
+        if kind := IMAGES.get(path.suffix.lower()):
+            if len(content := self.files.read_bytes(path)) > LARGEST_IMAGE_BYTES:
+                raise ToolError(f"{path} is too large to look at. Make a smaller copy.")
+            return Result(f"The image {path}:", BinaryImage(content, media_type=f"image/{kind}"))
+        # Secrets go before any line is cut, or a part of one would not be recognised.
+        text = redact(splice.shown(self.files.read(path)), self._job.sandbox.secrets)
+        lines, room, kept = splice.lines_of(text), self._result_chars - 100, list[str]()
         for number, line in enumerate(lines[read.start - 1 :][: read.lines], read.start):
             numbered = f"{number}\t{line}"
             if kept and len(numbered) > room:
@@ -151,7 +118,7 @@ class Tools:
             room -= len(numbered)
         if not kept or read.start - 1 + len(kept) < len(lines):
             kept.append(f"[The file has {len(lines)} lines.]")
-        return "".join(kept)
+        return Result("".join(kept))
 
     def _writable(self, given: str) -> PurePosixPath:
         if self._strategizing:
@@ -160,58 +127,59 @@ class Tools:
             raise ToolError(f"{dependency} holds installed packages or a build, and is read-only.")
         return path
 
-    def _change(self, path: PurePosixPath, before: bytes | None, after: bytes) -> Prepared:
+    def _change(
+        self, path: PurePosixPath, before: bytes | None, after: bytes, said: str
+    ) -> Prepared:
         if after == before:
             raise ToolError("That changes nothing.")
-        blank, text = BLANK.encode(), (before or b"").decode(errors="replace")
-        if (
-            after.count(blank) > text.count(BLANK)
-            and redact(text, self._job.sandbox.secrets) != text
-        ):
+        text, secrets = (before or b"").decode(errors="replace"), self._job.sandbox.secrets
+        if after.count(BLANK.encode()) > text.count(BLANK) and redact(text, secrets) != text:
             raise ToolError(f"{BLANK} stands for a secret in this file. Edit around it.")
 
-        def carry_out() -> str:
+        def carry_out() -> Result:
             self.files.write(path, after)
-            return "Done."
+            return Result(said, has_changed=True)
 
-        step = Step(Gate.EDIT_FILE, str(path), splice.diff(str(path), before, after))
-        return Prepared(f"{'create' if before is None else 'edit'} {path}", carry_out, step)
+        step = Step(
+            Gate.EDIT_FILE, str(path), redact(splice.diff(str(path), before, after), secrets)
+        )
+        verb = "create" if before is None else "edit"
+        return Prepared(f"{verb} {path}", carry_out, step, folder=path.parent)
 
-    def _command(self, run: Run) -> Prepared:
-        job, supervisor = self._job, self._job.supervisor
+    def _command(self, run: calls.Run) -> Prepared:
         if len(run.command) > LONGEST_COMMAND_CHARS or "\0" in run.command:
             raise ToolError("The command is too long or holds a NUL. Write it to a file.")
 
-        def carry_out() -> str:
-            outcome = job.sandbox.run(
-                run.command,
-                timeout_seconds=min(run.seconds, supervisor.seconds_left()),
-                access=Access(network=run.network or job.network),
-                on_output=supervisor.output,
-                should_stop=supervisor.should_stop,
-            )
+        def carry_out() -> Result:
+            outcome = self.commands.run(run.command, run.seconds, network=run.network)
             advice = f"\n[For the person: {outcome.advice}]" if outcome.advice else ""
-            return f"{outcome.output}[The command {outcome.ending}.]{advice}"
+            text, has_passed = (
+                f"{outcome.output}[The command {outcome.ending}.]",
+                outcome.exit_code == 0,
+            )
+            return Result(text + advice, has_failed=not has_passed, has_changed=has_passed)
 
-        gate = Gate.USE_NETWORK if run.network and not job.network else Gate.RUN_COMMAND
+        gate = Gate.USE_NETWORK if run.network and not self._job.network else Gate.RUN_COMMAND
         return Prepared(f"run {run.command}", carry_out, Step(gate, run.command))
 
-    def _proposal(self, proposal: Propose) -> Prepared:
+    def _proposal(self, proposal: calls.Propose) -> Prepared:
         if not self._strategizing:
             raise ToolError("The strategy is already approved. Carry it out.")
         if not proposal.summary.strip():
             raise ToolError("`summary` is empty.")
-        root = f"{self._job.sandbox.root}/"
+        root = f"{self.files.root}/"
         paths = tuple(path.removeprefix(root).removeprefix("./") for path in proposal.paths)
-        strategy = Strategy(proposal.summary, proposal.steps, paths, proposal.risks)
-        return Prepared("propose a strategy", lambda: "Submitted.", strategy=strategy)
+        strategy = Strategy(
+            proposal.summary, proposal.steps, paths, proposal.risks, proposal.questions
+        )
+        return Prepared("propose a strategy", lambda: Result("Submitted."), strategy=strategy)
 
 
-def _parsed(call: ToolCallPart) -> Call:
-    if call.tool_name not in TOOLS:
-        raise ToolError(f"There is no such tool. The tools are: {', '.join(TOOLS)}.")
-    # Small models send null for what they mean to leave out, and numbers as strings.
-    arguments = call.args_as_dict(raise_if_invalid=True)
-    given = {name: value for name, value in arguments.items() if value is not None}
-    parsed: Call = msgspec.convert(given, TOOLS[call.tool_name], strict=False)
-    return parsed
+def _server_call(servers: "McpTools", call: ToolCallPart) -> Prepared:
+    """What a server at a URL does is outside the sandbox, so a call to one uses the network."""
+    tool, arguments = servers.tools[call.tool_name], call.args_as_dict(raise_if_invalid=True)
+    title, detail = f"{tool.name} on the MCP server {tool.server}", json.dumps(arguments, indent=2)
+    step = Step(
+        Gate.USE_NETWORK if tool.is_remote else Gate.RUN_COMMAND, title, detail, opaque=True
+    )
+    return Prepared(f"call {title}", lambda: Result(servers.call(tool, arguments)), step)

@@ -85,6 +85,8 @@ class CleanRoom:
         has_passed = all(result.check.passed for result in results)
         doubtful = list(self._doubtful(room, preparation, found, began_ns, has_passed=has_passed))
         mounted = [build for build, _ in used if build.name in room.snapshot.sources]
+        if not has_passed and (absent := list(map(path_text, preparation.unusable_builds))):
+            self._notice(f"This sandbox cannot provide {listed(absent)}, so a check must make it")
         if not has_passed:  # A mount can be emptied, and not deleted.
             doubtful += [
                 b for b in mounted if builds.is_emptied(b, bytes(preparation.written_to(b.name)))

@@ -17,7 +17,7 @@ from cleveragents.domain.event import EventKind
 from cleveragents.domain.installs import Edits, Installed, install_command, removal_commands
 from cleveragents.domain.network import parse_endpoint
 from cleveragents.domain.packages import input_matcher, is_dropped_from, what_matters
-from cleveragents.sandbox.caches import poetry_environment
+from cleveragents.sandbox.caches import outside_environment
 from cleveragents.sandbox.sandbox import Sandbox
 from cleveragents.services.execution.project_commands import ProjectCommands
 from cleveragents.workspace import files
@@ -56,6 +56,7 @@ class Preparation:
         self._is_confined = commands.choice.backend is not None
         self._ground = _ground(commands.sandbox(workspace), in_tree=in_tree)
         self._warm_start = WarmStart(workspace, self._ground)
+        self.unusable_builds: list[bytes] = []
         self._setup: Prepared | None = None
         self._base_build: Prepared | None = None
 
@@ -111,7 +112,8 @@ class Preparation:
         now = self._workspace.file_ids()
         changed = differing(self._as_checkout, now)
         found = persons_builds(self._workspace, self._policy.build_folders, changed)
-        found = [build for build in found if self._warm_start.can_use(build)]
+        self.unusable_builds = [b.name for b in found if not self._warm_start.can_use(b)]
+        found = [build for build in found if build.name not in self.unusable_builds]
         if with_unbuilt_edits:
             found = [build.with_unbuilt_edits(self._workspace) for build in found]
         for prepared in filter(None, (self._setup, self._base_build)):
@@ -192,10 +194,13 @@ class Preparation:
 
     def _installed(self) -> Installed:
         root, installed = self._workspace.checkout.root, Installed(set(), {})
-        for name in map(os.fsdecode, self._workspace.snapshot.dependencies):
-            installed.packages_in.add(folder := os.path.dirname(name) or ".")
-            if (root / name / "pyvenv.cfg").exists():
-                has_pip = (root / name / "bin/pip").exists()
+        names = map(os.fsdecode, self._workspace.snapshot.dependencies)
+        places = [(os.path.dirname(name) or ".", root / name) for name in names]
+        places[:0] = [(".", outside)] if (outside := outside_environment(root)) else []
+        for folder, place in places:
+            installed.packages_in.add(folder)
+            if (place / "pyvenv.cfg").exists():
+                has_pip = (place / "bin/pip").exists()
                 installed.pip_in[folder] = "python -m pip" if has_pip else "uv pip"
         return installed
 
@@ -262,11 +267,11 @@ class Preparation:
 
 def _ground(sandbox: Sandbox, *, in_tree: bool) -> Ground:
     has_overlays = bool(sandbox.backend and sandbox.backend.has_overlays)
-    poetry = None if has_overlays else poetry_environment(sandbox.layout.checkout)
+    outside = None if has_overlays else outside_environment(sandbox.layout.checkout)
     return Ground(
         has_overlays,
         can_mount=has_overlays and not in_tree,
         at_checkout_path=sandbox.has_namespaces and not in_tree,
         moves={bytes(old): bytes(new) for old, new in sandbox.moved_paths().items()},
-        elsewhere={b".venv": bytes(poetry)} if poetry else {},
+        elsewhere={b".venv": bytes(outside)} if outside else {},
     )

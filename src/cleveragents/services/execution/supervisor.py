@@ -2,6 +2,8 @@
 
 import time
 
+from msgspec.structs import replace
+
 from cleveragents.domain.agent import Spend
 from cleveragents.domain.event import AGENT, EventKind
 from cleveragents.domain.gate import Reply, Step
@@ -63,6 +65,9 @@ class PlanSupervisor:
     def output(self, text: str) -> None:
         self._lease.output(text)
 
+    def notice(self, message: str) -> None:
+        self._lease.log(EventKind.NOTICE, message)
+
     def record(
         self, *, spend: Spend | None = None, step: str | None = None, memory: bytes | None = None
     ) -> None:
@@ -83,9 +88,9 @@ class PlanSupervisor:
 
 
 def _take_answer(transition: Transition, step: Step) -> Reply | None:
-    """The answer on record for exactly this step, which taking uses up."""
+    """The answer on record for exactly this step, whatever its reason, which taking uses up."""
     answered = transition.plan.work.answered_step
-    if answered is None or answered[0] != step:
+    if answered is None or replace(answered[0], reason=step.reason) != step:
         return None
     transition.make(work.keep_answer, None)
     return answered[1]
