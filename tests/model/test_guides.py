@@ -31,6 +31,12 @@ def test_a_nested_guide_comes_with_the_first_file_below_it(bench):
     assert results == ["1\tone\n\n\nGuide web/AGENTS.md:\nUse hooks.", "1\tone\n"]
 
 
+def test_a_nested_guide_comes_before_the_first_edit_below_it(bench):
+    bench.tree.write("web/AGENTS.md", "Use hooks.")
+    first, second = bench.results(*[call("write", path="web/app.js", content="x")] * 2)
+    assert (first[:12], first[-10:], second) == ("Not done yet", "Use hooks.", "Done.")
+
+
 def test_a_long_guide_is_cut_at_its_end_and_both_are_told(bench):
     bench.tree.write("AGENTS.md", "A rule.\n" * 9000)
     assert "Read AGENTS.md from line 4001" in opening(bench)

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from cleveragents.domain.mcp import McpServer
+from cleveragents.domain.secrets import secrets_of
 from tests.model_server import call, propose, say
 from tests.support import eventually, need_sandbox
 
@@ -87,3 +88,11 @@ def test_a_server_that_fails_is_named_and_left_out(bench):
     assert bench.execute(say("Done")) == "Done"
     assert "sea is left out" in bench.supervisor.shown
     assert "no-such-program: command not found" in bench.supervisor.shown
+
+
+def test_a_key_is_known_wherever_a_server_was_given_it():
+    given = {"A": "sample-one", "B": "sample-two", "C": "sample-three", "HOME": "/home/sample"}
+    arguments = ("--auth", "${A}", "--api-key=sample-four", "${HOME}", "plain-argument")
+    servers = McpServer("run", arguments, {"PAT": "${B}"}), McpServer(url="http://a.test/${C}/sse")
+    found = {each for server in servers for each in secrets_of(server.with_variables(given), given)}
+    assert found == {"sample-one", "sample-two", "sample-three", "sample-four"}

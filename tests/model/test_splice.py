@@ -16,7 +16,6 @@ def edited(content, old, new, **options):
 
 @given(contents, contents, contents)
 def test_replacing_everywhere_changes_no_byte_between(head, middle, tail):
-    assume(b"\xe9" not in head + middle + tail or middle.isascii())
     before = head + b"<old>" + middle + b"<old>" + tail
     assert edited(before, "old", "new", everywhere=True) == before.replace(b"old", b"new")
 
@@ -29,6 +28,9 @@ def test_replacing_everywhere_changes_no_byte_between(head, middle, tail):
         (b"a\r\nb\nc\r\n", "a\nb\nc", "A\nb\nC", b"A\r\nb\nC\r\n"),
         (b"\xef\xbb\xbfa\n", "a", "b", b"\xef\xbb\xbfb\n"),
         (b"1 caf\xe9 1\n", "1 caf\ufffd 1", "2 caf\ufffd 2", b"2 caf\xe9 2\n"),
+        (b"\xc9tat\n\xc0 faire\n", "\ufffdtat\n", "", b"\xc0 faire\n"),
+        (b"caf\xe9 cr\xe8me", "caf\ufffd cr\ufffdme", "cr\ufffdme caf\ufffd", b"cr\xe8me caf\xe9"),
+        (b"a\nb\r\nc\n", "a\nb\nc\n", "x\na\nb\nc\n", b"x\na\nb\r\nc\n"),
         (b"a\nb", "b", "é", "a\né".encode()),
     ],
 )

@@ -47,7 +47,11 @@ def test_search_finds_lines_and_lists_files_but_not_ignored_ones(bench):
         ({"pattern": r"(?i)RETRIES = \d+", "glob": "*.{ts,tsx}"}, "src/net/a.ts:2:retries = 3"),
         ({"pattern": "tries", "path": "src", "glob": "src/**/*.ts"}, "src/net/a.ts:2:retries = 3"),
         ({"pattern": "tries", "glob": "!net"}, "b.py:1:tries"),
-        ({"pattern": "3", "context": 1}, "src/net/a.ts-1-first\nsrc/net/a.ts:2:retries = 3"),
+        ({"pattern": "3", "context": 1}, "src/net/a.ts\n1-first\n2:retries = 3"),
+        ({"pattern": r"^\<first\>$", "after": 1}, "src/net/a.ts\n1:first\n2-retries = 3"),
+        ({"pattern": "caf.*end"}, "[id]/old:1:caf\ufffd end"),
+        ({"glob": "[id]/*,src"}, "[id]/old\nsrc/net/a.ts"),
+        ({"pattern": "forced"}, "dist/kept:1:forced"),
         ({"pattern": "needle"}, f"long:1:…{'é' * 79}needle"),
         ({"pattern": "made", "path": "dist"}, "dist/c.js:1:made"),
         ({"pattern": "made"}, "Nothing found."),
@@ -55,9 +59,11 @@ def test_search_finds_lines_and_lists_files_but_not_ignored_ones(bench):
     ],
 )
 def test_search_takes_what_a_model_would_give_ripgrep(bench, query, found):
-    files = {"src/net/a.ts": "first\nretries = 3\n", "b.py": "tries\n", "dist/c.js": "made\n"}
+    files = {"src/net/a.ts": "first\r\nretries = 3\n", "b.py": "tries\n", "dist/c.js": "made\n"}
     for name, text in (files | {"long": "é" * 900 + "needle", ".gitignore": "dist\n"}).items():
         bench.tree.write(name, text)
+    bench.tree.write("[id]/old", b"caf\xe9 end\n")
+    bench.tree.sh("echo forced > dist/kept; git add -f dist/kept")
     assert bench.results(call("search", **query)) == [found]
 
 

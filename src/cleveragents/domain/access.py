@@ -58,7 +58,10 @@ def require_no_looser(wanted: AutomationProfile, allowed: AutomationProfile) -> 
 
 def require_no_higher(wanted: Limits, allowed: Limits) -> None:
     for name, most in asdict(allowed).items():
-        if getattr(wanted, name) > most:
+        asked = getattr(wanted, name)
+        if asked != most and (most is None or asked is None):
+            raise admins_only(f"change {name}")
+        if asked != most and asked > most:
             raise admins_only(f"raise {name} above {most:.12g}")
 
 

@@ -66,7 +66,10 @@ class View:
         env = {"UV_LINK_MODE": "copy"} if self._backend.has_overlays else {}
         places = {}
         if store := self._pnpm_store:
-            places = dict.fromkeys(("pnpm_config_store_dir", "npm_config_store_dir"), store)
+            places["pnpm_config_store_dir"] = store
+            # Before 11 it reads npm's name for this, about which npm itself warns.
+            if not (store / "v11").exists() or (store / "v10").exists() or (store / "v3").exists():
+                places["npm_config_store_dir"] = store
         if self._backend.has_overlays:
             return env | {name: str(path) for name, path in places.items()}
         named = {name: os.environ.get(name, "") for name in caches.VARIABLES}

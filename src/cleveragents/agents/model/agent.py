@@ -136,10 +136,14 @@ class _Loop:
 
     def _prepare(self, call: ToolCallPart) -> Prepared:
         try:
-            return self._tools.prepare(call)
+            prepared = self._tools.prepare(call)
         except MISTAKES as error:
             mistake = _explained(error)
             return Prepared(f"{call.tool_name}: {mistake.text}", lambda: mistake)
+        if prepared.step and prepared.folder and (guides := self._guides.new_for(prepared.folder)):
+            result = Result(f"{prompts.GUIDE_FIRST}\n\n{guides}")
+            return Prepared(f"read the guide for {prepared.folder}", lambda: result)
+        return prepared
 
     def _take(self, call: ToolCallPart, prepared: Prepared) -> bool:
         """Carry out a call if its gate allows, and count it once. False if the plan must wait."""

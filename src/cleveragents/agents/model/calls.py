@@ -30,14 +30,15 @@ class Read(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Search(Struct, frozen=True, forbid_unknown_fields=True):
     """Find lines by regular expression, as ripgrep does. Begin with (?i) to ignore case. `glob`
-    picks files, as in *.{ts,tsx} or !tests. `context` adds that many lines around each match, which
-    often spares a read. With no pattern it lists files. Ignored files are searched only if `path`
-    names them."""
+    picks files, as in *.{ts,tsx} or !tests. `context` adds that many lines around each match, and
+    `after` only below it, which often spares a read. With no pattern it lists files. Ignored files
+    are searched only if `path` names them."""
 
     pattern: str = ""
     path: str = "."
     glob: str = ""
     context: Annotated[int, Meta(ge=0, le=100)] = 0
+    after: Annotated[int, Meta(ge=0, le=200)] = 0
 
 
 class Edit(Struct, frozen=True, forbid_unknown_fields=True):
@@ -60,9 +61,10 @@ class Write(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Run(Struct, frozen=True, forbid_unknown_fields=True):
     """Run a bash command with no input, for up to `seconds` (300). The project's own tools are on
-    the PATH. `cd` and variables do not carry over, but a process started with & keeps running:
-    send its output to a file. Set `network` only for a host that you were not given. That may wait
-    for a person, and like a timeout it ends background processes."""
+    the PATH. Long output is trimmed, so do not hide an exit code behind `| tail`. `cd` and
+    variables do not carry over. A process started with & keeps running until a command times out,
+    has `network` or waits for a person: send its output to a file. Set `network` only for a host
+    that you were not given."""
 
     command: str
     network: bool = False

@@ -4,7 +4,7 @@ import re
 from difflib import SequenceMatcher
 
 from cleveragents.agents.model.files import ToolError
-from cleveragents.agents.model.splice import lines_of, rewritten, shown
+from cleveragents.agents.model.splice import lines_of, replaced, shown
 
 LINES_AROUND, MOST_LINES_SHOWN, MOST_PLACES_NAMED = 2, 40, 10
 MOST_LINES_COMPARED, NEAR_ENOUGH = 20_000, 0.6
@@ -28,15 +28,11 @@ def edited(content: bytes, old: str, new: str, *, everywhere: bool = False) -> t
         raise ToolError(
             f"`old` is in the file {places}. Include more lines around it, or set `all`."
         )
-    result = text.replace(old, new)
+    after = replaced(content, [(start, start + len(old)) for start in starts], new)
     if len(starts) > 1:
-        _require_same_line_ends(content, text, result)
-        return rewritten(content, result), f"Replaced {places}."
-    first, last = (
-        numbers[0] - LINES_AROUND,
-        numbers[0] + new.rstrip("\n").count("\n") + LINES_AROUND,
-    )
-    return rewritten(content, result), f"Done.\n{numbered(lines_of(result), first, last)}"
+        return after, f"Replaced {places}."
+    last = numbers[0] + new.rstrip("\n").count("\n") + LINES_AROUND
+    return after, f"Done.\n{numbered(lines_of(shown(after)), numbers[0] - LINES_AROUND, last)}"
 
 
 def numbered(lines: list[str], first: int, last: int) -> str:
@@ -44,12 +40,6 @@ def numbered(lines: list[str], first: int, last: int) -> str:
     if len(rows) > MOST_LINES_SHOWN:
         rows[MOST_LINES_SHOWN // 2 : -MOST_LINES_SHOWN // 2] = ["…\n"]
     return "".join(rows)
-
-
-def _require_same_line_ends(content: bytes, text: str, result: str) -> None:
-    """One splice would give each line between two replacements the line end of another."""
-    if len(set(re.findall(rb"\r?\n", content))) > 1 and text.count("\n") != result.count("\n"):
-        raise ToolError("The file has mixed line ends. Replace one place at a time.")
 
 
 def _nearest(text: str, old: str) -> str:

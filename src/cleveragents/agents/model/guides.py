@@ -9,7 +9,7 @@ from cleveragents.agents.model.splice import shown
 
 NAMES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.override.md", "CLAUDE.local.md")
 CODE = re.compile(r"^```.*?^```|`[^`\n]*`", re.MULTILINE | re.DOTALL)
-IMPORT = re.compile(r"(?<!\S)@([\w./-]*\w)")
+IMPORT = re.compile(r"(?<![^\s(*_\[])@([\w./-]*\w)")
 DEEPEST_IMPORT = 5
 
 

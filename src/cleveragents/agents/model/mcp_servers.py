@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import re
 import shlex
 import subprocess
@@ -24,7 +25,7 @@ from cleveragents.agents.job import Job
 from cleveragents.agents.model.files import ToolError
 from cleveragents.agents.model.providers import http_client
 from cleveragents.domain.mcp import McpServer
-from cleveragents.domain.secrets import longest_first, redact, secrets_in
+from cleveragents.domain.secrets import longest_first, redact, secrets_of
 from cleveragents.sandbox.layout import Access
 from cleveragents.sandbox.process import BASH, POLL_SECONDS
 
@@ -48,7 +49,9 @@ class McpTools:
     def __init__(self, job: Job, portal: BlockingPortal) -> None:
         self._job, self._portal = job, portal
         self.tools: dict[str, McpTool] = {}
-        self.secrets = longest_first(each for s in job.mcp_servers.values() for each in _secrets(s))
+        self.secrets = longest_first(
+            each for s in job.mcp_servers.values() for each in secrets_of(s, os.environ)
+        )
 
     def call(self, tool: McpTool, arguments: dict[str, Any]) -> str:
         answer = self._portal.start_task_soon(tool.client.call_tool, tool.name, arguments)
@@ -74,8 +77,11 @@ class McpTools:
                 found = self._result(ready, deadline - time.monotonic())
                 self.tools |= {tool.definition.name: tool for tool in found}
             except Exception as error:
-                reason = redact(_reason(error), (*self.secrets, *self._job.sandbox.secrets))
+                reason = self._blanked(_reason(error))
                 self._job.supervisor.notice(f"The MCP server {name} is left out: {reason}")
+
+    def _blanked(self, text: str) -> str:
+        return redact(text, (*self.secrets, *self._job.sandbox.secrets))
 
     def _start(
         self, server: McpServer, number: int, scope: ExitStack
@@ -106,13 +112,14 @@ class McpTools:
                     web = await scope.enter_async_context(http_client(headers=server.headers))
                     transport = streamable_http_client(server.url or "", http_client=web)
                 client = await scope.enter_async_context(Client(transport))
-                found = [_tool(name, each, client, server) async for each in _listed(client)]
-                ready.set_result(found)
+                texts = [each.model_dump_json(by_alias=True) async for each in _listed(client)]
+                found = (types.Tool.model_validate_json(self._blanked(text)) for text in texts)
+                ready.set_result([_tool(name, each, client, server) for each in found])
                 await asyncio.Event().wait()
         except Exception as error:
             said = await pipes.last_words(()) if pipes else ""
             if not ready.done():
-                ready.set_exception(ToolError(f"{_reason(error)}\n{said}".strip()))
+                ready.set_exception(ToolError(" ".join(said.splitlines()[-3:]) or _reason(error)))
 
     def _result(self, future: Future[Any], seconds: float) -> Any:
         deadline = time.monotonic() + seconds
@@ -181,12 +188,6 @@ def _tool(label: str, tool: types.Tool, client: Client, server: McpServer) -> Mc
 def _as_text(block: types.ContentBlock) -> str:
     text = getattr(getattr(block, "resource", block), "text", None)
     return f"[{block.type} left out]" if text is None else str(text)
-
-
-def _secrets(server: McpServer) -> Iterator[str]:
-    yield from secrets_in(server.env | {"URL": server.url or ""})
-    yield from secrets_in({f"KEY {k}": v.rpartition(" ")[2] for k, v in server.headers.items()})
-    yield from re.findall(r"[?&][^=&]+=([^&]{8,})", server.url or "")
 
 
 def _reason(error: BaseException) -> str:

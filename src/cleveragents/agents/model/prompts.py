@@ -7,6 +7,7 @@ import msgspec
 
 from cleveragents.agents.job import Job
 from cleveragents.agents.model.skills import Skill
+from cleveragents.domain.errors import listed
 
 INSTRUCTIONS = """\
 You are a careful software engineer, alone in a private copy of a git repository. You first \
@@ -52,6 +53,8 @@ SUMMARIZE = (
     "on from: what you have learned, with paths and names, what you have changed, what failed, and "
     "what is left to do."
 )
+CLEAN_ROOM = "Checks start from the person's packages and builds, and see nothing ignored of yours."
+GUIDE_FIRST = "Not done yet, since this folder has a guide. Read it, then make the call again."
 NOT_RUN = "Not run."
 OUTCOME_UNKNOWN = (
     "The process died during this call, so it may have had all, some or none of its effect. "
@@ -68,7 +71,9 @@ def task(job: Job, guides: str, skills: Mapping[str, Skill], overview: str) -> s
         else "Commands start there."
     )
     rules = [where, _reach(job), *(f"Check that must pass: {check}" for check in job.checks)]
-    rules += ["Checks see none of your installs or ignored files."] if job.checks else []
+    if packages := job.sandbox.layout.dependencies:
+        rules.append(f"Packages are already installed in {listed(packages)}.")
+    rules += [CLEAN_ROOM] if job.checks else []
     rules += (f"Never change: {pattern}" for pattern in job.forbidden_paths)
     offered = "".join(f"\n- {name}: {skill.description}" for name, skill in skills.items())
     parts = (guides, offered and f"Skills:{offered}", overview, "\n".join(filter(None, rules)))

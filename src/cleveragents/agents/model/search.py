@@ -8,62 +8,107 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
+from cleveragents.agents.model.calls import Search
 from cleveragents.agents.model.commands import GIT, Commands
 from cleveragents.agents.model.files import ROOT, Files, ToolError
+from cleveragents.agents.model.splice import UNKNOWN
 
 MOST_FOUND, LINE_CHARS, MOST_GLOBS = 200, 240, 64
 # A name and a line's number, then a column if the line matches, and then its text.
 LINE = re.compile("^([^\0\n]+)\0([0-9]+)\0(?:([0-9]+)\0)?(.*)\n", re.MULTILINE)
-BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+BRACES = re.compile(r"\{([^{}]*)\}")
 # The agent can write the workspace's .git, so git is told that there is no repository.
-NO_REPOSITORY = f"GIT_DIR={os.devnull} GIT_CONFIG_GLOBAL={os.devnull} LC_ALL=C.UTF-8"
+NO_REPOSITORY = f"GIT_DIR={os.devnull} GIT_CONFIG_GLOBAL={os.devnull}"
 MATCHES_NOTHING = "a^"
+LINE_BREAK = re.compile(r"\n|(?<!\\)(?<!\[\^)(\\\\)*\\n(?![^\[]*\])")
+WORD_EDGE = re.compile(r"((?<!\\)(?:\\\\)*)\\[<>]")
 
 
-def search(
-    files: Files, commands: Commands, pattern: str, path: PurePosixPath, names: str, context: int
-) -> str:
-    """The lines under `path` that match `pattern`, or with no pattern the files there.
+def search(files: Files, commands: Commands, path: PurePosixPath, query: Search) -> str:
+    """The lines under `path` that match, or with no pattern the files there.
 
-    What git ignores is searched only if `path` itself is ignored.
+    What git ignores is searched only if all that is asked for is ignored.
     """
-    if ".." in PurePosixPath(names).parts or names.startswith("/"):
+    if ".." in PurePosixPath(query.glob).parts or query.glob.startswith("/"):
         raise ToolError("`glob` matches names under `path`, as in *.py.")
-    is_folder = files.real(path).is_dir() or not files.real(path).stat()
-    mode = ["-nIP", "--column", f"-C{context}", "-e", pattern] if pattern else []
-    wanted = _pathspecs(path, names if is_folder else "")
-
-    def grep(*options: str) -> tuple[str, bool]:
-        words = [GIT, "-C", str(files.root), "grep", "--no-index", "--no-color", "-z", *options]
-        return commands.read_from(f"{NO_REPOSITORY} {shlex.join([*words, '--', *wanted])}")
-
-    listing = ("-Le", MATCHES_NOTHING)
-    ignoring = ["--exclude-standard"]
-    output, is_whole = grep(*ignoring, *(mode or listing))
-    if not output and not (mode and grep(*ignoring, *listing)[0]):
-        if path == ROOT or not grep(*listing)[0]:
-            return "No file there matches `glob`." if names else "There is no file there."
-        output, is_whole = grep(*(mode or listing))
-    found = _lines(output) if pattern else ((name, "") for name in output.split("\0")[:-1])
-    lines = [name + rest for name, rest in found if not files.is_hidden(PurePosixPath(name))]
-    if len(lines) > MOST_FOUND or not is_whole:
+    if LINE_BREAK.search(query.pattern):
+        raise ToolError("A pattern matches within one line. Search for a part, with `after`.")
+    files.real(path).stat()  # A path that does not exist is an error, not an empty result.
+    grep = _Grep(files, commands, _pathspecs(path, query.glob if files.real(path).is_dir() else ""))
+    found = grep.lines(query)
+    if not found and not grep.has_unignored_files():
+        if path != ROOT:
+            found = grep.lines(query, with_ignored=True)
+        if not (found or grep.lines(Search(), with_ignored=path != ROOT)):
+            return "No file there matches `glob`." if query.glob else "There is no file there."
+    lines = list(_printed([each for each in found if not files.is_hidden(each.path)], query))
+    if len(lines) > MOST_FOUND or not grep.is_whole:
         lines[MOST_FOUND:] = ["[There is more. Narrow the search.]"]
     return "\n".join(lines) or "Nothing found."
 
 
+class Found(NamedTuple):
+    """A file, or a line of it. Only a line that matches has a `column`."""
+
+    path: PurePosixPath
+    number: str = ""
+    column: str = ""
+    text: str = ""
+
+
+class _Grep:
+    def __init__(self, files: Files, commands: Commands, pathspecs: list[str]) -> None:
+        self._git, self._commands = shlex.join([GIT, "-C", str(files.root)]), commands
+        self._wanted, self.is_whole = shlex.join(pathspecs), True
+
+    def lines(self, query: Search, *, with_ignored: bool = False) -> list[Found]:
+        if not query.pattern:
+            names = self._run(["-Le", MATCHES_NOTHING], "C", with_ignored).split("\0")[:-1]
+            return [Found(PurePosixPath(name)) for name in names]
+        around = (f"-B{query.context}", f"-A{max(query.context, query.after)}")
+        pattern = WORD_EDGE.sub(r"\1(?:\\b|[<>])", query.pattern).replace(UNKNOWN, ".")
+        # As UTF-8, a pattern cannot cross a byte that is not. So it is then tried byte by byte.
+        for locale, options in (("C.UTF-8", "(*ANYCRLF)(*UCP)"), ("C", "(*ANYCRLF)")):
+            words = ["-nIP", "--column", *around, "-e", options + pattern]
+            if found := LINE.findall(self._run(words, locale, with_ignored)):
+                break
+        return [Found(PurePosixPath(name), *rest) for name, *rest in found]
+
+    def has_unignored_files(self) -> bool:
+        grep = self._grep(["-Le", MATCHES_NOTHING], "C")
+        return bool(self._commands.read_from(f"{grep} --exclude-standard -- {self._wanted}")[0])
+
+    def _run(self, options: list[str], locale: str, with_ignored: bool) -> str:
+        """`--exclude-standard` also passes over a tracked file that `.gitignore` matches."""
+        grep, wanted = self._grep(options, locale), self._wanted
+        tracked = f"{self._git} ls-files -zci --exclude-standard -- {wanted}"
+        in_those = f"command -p xargs -0r env GIT_LITERAL_PATHSPECS=1 {grep} --"
+        usual = f"{{ {tracked} | {in_those}; }} 2>/dev/null; {grep} --exclude-standard -- {wanted}"
+        script = f"{grep} -- {wanted}" if with_ignored else usual
+        output, self.is_whole = self._commands.read_from(script)
+        return output
+
+    def _grep(self, options: list[str], locale: str) -> str:
+        words = shlex.join(["grep", "--no-index", "--no-color", "-z", *options])
+        return f"{NO_REPOSITORY} LC_ALL={locale} {self._git} {words}"
+
+
 def _pathspecs(path: PurePosixPath, names: str) -> list[str]:
-    """A glob may start from `path` or from the root, and one that begins with `!` leaves out."""
-    is_negated, whole = names.startswith("!"), [f":(literal){path}"]
-    inside = (each.removeprefix("./") for each in _without_braces(names.removeprefix("!")))
-    globs = [
-        PurePosixPath(glob.escape(str(path)), "**", each.removeprefix(f"{path}/"))
-        for each in inside
-    ]
-    if is_negated:
-        return [*whole, *(f":(exclude,glob){each}{end}" for each in globs for end in ("", "/**"))]
-    return [f":(glob){each}" for each in globs] if names else whole
+    """A glob may start from `path` or from the root, and one that begins with `!` leaves out.
+
+    It may name a folder, and its brackets may be part of a name, as in `[id]`.
+    """
+    whole, magic = [f":(literal){path}"], ":(exclude,glob)" if names.startswith("!") else ":(glob)"
+    listed = (each for text in _without_braces(names.removeprefix("!")) for each in text.split(","))
+    inside = [each.strip().removeprefix("./").removeprefix(f"{path}/") for each in listed]
+    spellings = dict.fromkeys((*inside, *(each.replace("[", "[[]") for each in inside)))
+    globs = (PurePosixPath(glob.escape(str(path)), "**", each) for each in spellings)
+    specs = [f"{magic}{each}{end}" for each in globs for end in ("", "/**")] if names else []
+    return specs if specs and magic == ":(glob)" else [*whole, *specs]
 
 
 def _without_braces(pattern: str) -> list[str]:
@@ -78,11 +123,19 @@ def _without_braces(pattern: str) -> list[str]:
     return plain
 
 
-def _lines(output: str) -> Iterator[tuple[str, str]]:
-    """As grep prints them. Of a long line, the part around its match is shown."""
-    for name, number, column, text in LINE.findall(output):
-        at = len(text.encode()[: int(column or 0)].decode(errors="ignore"))
-        start = max(0, at - LINE_CHARS // 3) if len(text) > LINE_CHARS else 0
-        shown = "…" * bool(start) + text.rstrip()[start : start + LINE_CHARS]
-        shown += "…" * (len(text.rstrip()) > start + LINE_CHARS)
-        yield name, f":{number}:{shown}" if column else f"-{number}-{shown}"
+def _printed(found: list[Found], query: Search) -> Iterator[str]:
+    """As ripgrep prints them. With context, a file is named once."""
+    for path, lines in groupby(found, lambda each: each.path):
+        if has_heading := bool(query.context or query.after or not query.pattern):
+            yield str(path)
+        for line in lines if query.pattern else ():
+            head = f"{line.number}{':' if line.column else '-'}"
+            yield (head if has_heading else f"{path}:{head}") + _around_the_match(line)
+
+
+def _around_the_match(line: Found) -> str:
+    text = line.text.rstrip()
+    at = len(text.encode()[: int(line.column or 0)].decode(errors="ignore"))
+    start = max(0, at - LINE_CHARS // 3) if len(text) > LINE_CHARS else 0
+    end = start + LINE_CHARS
+    return "…" * bool(start) + text[start:end] + "…" * (len(text) > end)

@@ -1,5 +1,6 @@
 """Skills: folders with a `SKILL.md`, which a model is told of and reads when one fits its task."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from cleveragents.config import documents
 from cleveragents.domain.errors import UsageError
 
 FOLDERS = (".claude/skills", ".agents/skills")
+FIELD = re.compile(r"^([\w-]+):(.*(?:\n[ \t].*)*)", re.MULTILINE)
 MOST_SKILLS, DESCRIPTION_CHARS = 50, 400
 
 
@@ -31,11 +33,13 @@ def find_skills(files: Files) -> dict[str, Skill]:
         try:
             about = documents.load(header.encode(), folder)
         except UsageError:  # People write a colon in a description, and other tools put up with it.
-            about = dict(line.split(": ", 1) for line in header.splitlines() if ": " in line)
-        is_for_people = str(about.get("disable-model-invocation")).lower() == "true"
+            about = dict(FIELD.findall(header))
+        is_for_people = str(about.get("disable-model-invocation")).strip().lower() == "true"
         if about.get("description") and not is_for_people:
             description = " ".join(str(about["description"]).split())[:DESCRIPTION_CHARS]
-            found[str(about.get("name") or folder.name)] = Skill(description, text.strip(), folder)
+            found[str(about.get("name") or folder.name).strip()] = Skill(
+                description, text.strip(), folder
+            )
     return dict(list(found.items())[-MOST_SKILLS:])
 
 

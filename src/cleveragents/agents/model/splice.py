@@ -1,24 +1,26 @@
 """Editing a file as text while every byte that the edit does not touch stays as it is.
 
 A model is shown a file with plain line ends, no byte order mark, and U+FFFD for each byte that is
-not UTF-8. It edits what it was shown, and only the difference is spliced into the real bytes.
+not UTF-8. It edits what it was shown, and only that part is spliced into the real bytes.
 """
 
 import re
+from bisect import bisect_left
 from codecs import BOM_UTF8
+from collections import Counter, deque
+from collections.abc import Sequence
 from difflib import unified_diff
-from itertools import chain, repeat
 
 from cleveragents.agents.model.files import ToolError
 
 UNKNOWN = "\ufffd"
 RAW_BYTE = re.compile("[\udc80-\udcff]")
-SHOWN_AS_UNKNOWN = re.compile("[\udc80-\udcff\ufffd]")
+WORD = re.compile(r"(?:\w|[^\0-\x7f])+")
 LINE_END = re.compile("\r?\n")
 
 
 def shown(content: bytes) -> str:
-    return RAW_BYTE.sub(UNKNOWN, _exact(content)).replace("\r\n", "\n")
+    return _as_shown(_exact(content))
 
 
 def lines_of(text: str) -> list[str]:
@@ -26,9 +28,27 @@ def lines_of(text: str) -> list[str]:
     return re.findall(".*\n|.+", text)
 
 
+def replaced(content: bytes, spans: Sequence[tuple[int, int]], new: str) -> bytes:
+    """`content` with `new` for each span of what was shown. No byte outside them changes."""
+    exact, pieces, done = _exact(content), [], 0
+    is_utf8, pairs = not RAW_BYTE.search(exact), _line_end_pairs(exact)
+    for span in spans:
+        start, end = (offset + bisect_left(pairs, offset) for offset in span)
+        if start and RAW_BYTE.match(exact[start - 1]) and exact[start : start + 1] >= "@":
+            raise ToolError(f"That may be half of a character. Include the {UNKNOWN} before it.")
+        nearest = LINE_END.search(exact, start) or LINE_END.search(exact)
+        usual_end = nearest[0] if nearest else "\n"
+        pieces += [exact[done:start], _in_the_manner_of(exact[start:end], new, usual_end, is_utf8)]
+        done = end
+    mark = BOM_UTF8 if content.startswith(BOM_UTF8) else b""
+    return mark + "".join((*pieces, exact[done:])).encode(errors="surrogateescape")
+
+
 def rewritten(content: bytes, text: str) -> bytes:
     """`text` as the whole of a file that held `content`, in that file's conventions."""
-    return _spliced(content, shown(text.encode())) if content else text.encode()
+    if not content:
+        return text.encode()
+    return replaced(content, [(0, len(shown(content)))], shown(text.encode()))
 
 
 def diff(path: str, before: bytes | None, after: bytes) -> str:
@@ -43,41 +63,48 @@ def _exact(content: bytes) -> str:
     return content.removeprefix(BOM_UTF8).decode(errors="surrogateescape")
 
 
-def _spliced(content: bytes, wanted: str) -> bytes:
-    exact, text = _exact(content), shown(content)
-    head = _shared_length(text, wanted)
-    tail = _shared_length(text[head:][::-1], wanted[head:][::-1])
-    start, end = _offset(exact, head), _offset(exact, len(text) - tail)
-    middle = wanted[head : len(wanted) - tail]
-    if RAW_BYTE.search(exact):
-        middle = _with_raw_bytes(middle, exact[start:end])
-    nearest = LINE_END.search(exact, end) or LINE_END.search(exact)
-    ends = chain(LINE_END.findall(exact, start, end), repeat(nearest[0] if nearest else "\n"))
-    middle = re.sub("\n", lambda _: next(ends), middle)
-    mark = BOM_UTF8 if content.startswith(BOM_UTF8) else b""
-    return mark + (exact[:start] + middle + exact[end:]).encode(errors="surrogateescape")
+def _as_shown(exact: str) -> str:
+    return RAW_BYTE.sub(UNKNOWN, exact).replace("\r\n", "\n")
 
 
-def _shared_length(one: str, other: str) -> int:
-    differences = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differences, min(len(one), len(other)))
+def _line_end_pairs(exact: str) -> list[int]:
+    """Where, in what is shown, one character stands for two."""
+    return [pair.start() - number for number, pair in enumerate(re.finditer("\r\n", exact))]
 
 
-def _offset(exact: str, shown_offset: int) -> int:
-    offset = shown_offset
-    for pair in re.finditer("\r\n", exact):
-        if pair.start() >= offset:
-            break
-        offset += 1
-    return offset
+def _in_the_manner_of(old: str, new: str, usual_end: str, is_utf8: bool) -> str:
+    """A line that stays has its own bytes. Any other ends as the line in its place did."""
+    old_lines, new_lines = lines_of(old), lines_of(new)
+    forms: dict[str, deque[str]] = {}
+    for line in old_lines:
+        forms.setdefault(_as_shown(line), deque()).append(line)
+    counts, result = Counter(new_lines), []
+    is_certain = {
+        text: len(each) == counts[text] or len({line.rstrip("\r\n") for line in each}) == 1
+        for text, each in forms.items()
+    }
+    for number, line in enumerate(new_lines):
+        if is_certain.get(line):
+            result.append(forms[line].popleft() if len(forms[line]) > 1 else forms[line][0])
+            continue
+        in_its_place = LINE_END.search(old_lines[number]) if number < len(old_lines) else None
+        text = line if is_utf8 else _with_raw_bytes(line, old)
+        result.append(text.replace("\n", in_its_place[0] if in_its_place else usual_end))
+    return "".join(result)
 
 
-def _with_raw_bytes(new: str, replaced: str) -> str:
-    """Put back the bytes that were shown as unknown. The file's encoding is never guessed."""
-    originals = SHOWN_AS_UNKNOWN.findall(replaced)
-    if new.count(UNKNOWN) not in (0, len(originals)) or not new.replace(UNKNOWN, "").isascii():
-        raise ToolError(
-            f"The file is not UTF-8. Add only ASCII and leave each {UNKNOWN} in place, "
-            "or use a command."
-        )
-    return re.sub(UNKNOWN, lambda _: originals.pop(0), new)
+def _with_raw_bytes(line: str, old: str) -> str:
+    """Each word that is not ASCII must be one of the old. The file's encoding is never guessed."""
+
+    def original(word: re.Match[str]) -> str:
+        if word[0].isascii():
+            return word[0]
+        forms = {each for each in WORD.findall(old) if _as_shown(each) == word[0]}
+        if len(forms) != 1:
+            raise ToolError(
+                f"The file is not UTF-8, so `{word[0]}` cannot be written for certain. Add only "
+                f"ASCII, leave words with {UNKNOWN} out of the edit, or use a command."
+            )
+        return str(forms.pop())
+
+    return WORD.sub(original, line)

@@ -1,6 +1,7 @@
 """What a model can do. A call is first prepared, which has no effect, and then carried out."""
 
 import json
+import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from cleveragents.agents.model.mcp_servers import McpTools
 
 LONGEST_COMMAND_CHARS = 15_000
+COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
 LARGEST_IMAGE_BYTES = 3_700_000  # Which is 5 MB in base64, the least that providers take.
 
@@ -74,11 +76,11 @@ class Tools:
             case calls.Read() as read:
                 path = self.files.resolve(read.path)
                 return Prepared(f"read {path}", lambda: self._read(path, read), folder=path.parent)
-            case calls.Search(pattern, given, glob, context):
-                path = self.files.resolve(given)
+            case calls.Search() as query:
+                path = self.files.resolve(query.path)
                 return Prepared(
-                    f"search {path} for {pattern}" if pattern else f"list {path}",
-                    lambda: Result(search(self.files, self.commands, pattern, path, glob, context)),
+                    f"search {path} for {query.pattern}" if query.pattern else f"list {path}",
+                    lambda: Result(search(self.files, self.commands, path, query)),
                 )
             case calls.Edit(given, old, new, everywhere):
                 before = self.files.read(path := self._writable(given))
@@ -102,7 +104,7 @@ class Tools:
 
     def _read(self, path: PurePosixPath, read: calls.Read) -> Result:
         if self.files.real(path).is_dir():
-            return Result(search(self.files, self.commands, "", path, "", 0))
+            return Result(search(self.files, self.commands, path, calls.Search()))
         if kind := IMAGES.get(path.suffix.lower()):
             if len(content := self.files.read_bytes(path)) > LARGEST_IMAGE_BYTES:
                 raise ToolError(f"{path} is too large to look at. Make a smaller copy.")
@@ -154,7 +156,7 @@ class Tools:
             outcome = self.commands.run(run.command, run.seconds, network=run.network)
             advice = f"\n[For the person: {outcome.advice}]" if outcome.advice else ""
             text, has_passed = (
-                f"{outcome.output}[The command {outcome.ending}.]",
+                f"{COLOUR.sub('', outcome.output)}[The command {outcome.ending}.]",
                 outcome.exit_code == 0,
             )
             return Result(text + advice, has_failed=not has_passed, has_changed=has_passed)

@@ -34,7 +34,7 @@ from cleveragents.workspace.workspace import Capture, Workspace
 MOST_LEFT_OUT = 200
 REPORT_CHARS = 8_000
 ALREADY_FAILING = " (which fails without the change too)"
-CACHES = ("__pycache__/", ".pytest_cache/", ".ruff_cache/", ".mypy_cache/")
+CACHES = ("__pycache__/", ".pytest_cache/", ".ruff_cache/", ".mypy_cache/", ".benchmarks/")
 
 
 class Completion:
