@@ -1,5 +1,7 @@
 """What ordinary projects need of the sandbox, and `init`, which finds it out."""
 
+import base64
+import hashlib
 import sys
 from pathlib import Path
 
@@ -96,3 +98,25 @@ def test_an_active_environment_outside_takes_installs_in_private(app, repo, env,
     install = "cd $VIRTUAL_ENV/lib/*/site-packages; echo 'print(1)' > new.py; cd /"
     assert printed(app, f"{install}; python -c 'import old, new'") == "1\n"
     assert [path.name for path in site.iterdir()] == ["old.py"]
+
+
+def test_a_package_that_the_change_drops_leaves_poetrys_own_environment(
+    app, repo, env, monkeypatch
+):
+    need_sandbox()
+    digest = base64.urlsafe_b64encode(hashlib.sha256(bytes(repo.path)).digest()).decode()[:8]
+    kept = Path(env["HOME"], f".cache/pypoetry/virtualenvs/a-{digest}-py3")
+    repo.write(kept / "pyvenv.cfg", "")
+    repo.write("../bin/poetry", f'#!/bin/sh\necho "$@" >> {kept}/calls', 0o755)
+    monkeypatch.setenv("PATH", str(repo.path.parent / "bin"), prepend=":")
+    repo.write("poetry.lock", 'name = "six"\n')
+    (check,) = run(app, ": > poetry.lock", checks=[f"cat {kept}/calls"]).checks
+    assert (check.output, (kept / "calls").exists()) == (
+        "run python -m pip uninstall -y six\ninstall\n",
+        False,
+    )
+
+
+def test_a_check_that_wants_tmp_has_it_or_is_told_what_to_use(app, backend):
+    (check,) = run(app, "true", checks=["mktemp /tmp/sample.XXXX"]).checks
+    assert check.passed if backend.has_namespaces else "$TMPDIR" in check.advice

@@ -37,3 +37,10 @@ def test_in_what_runs_in_the_checkout(app, repo, configure, setting):
     plan = app.plans.create_plan("Edit", command="touch new", automation_profile="ci")
     stored = app.run(plan.id).error + app.ledger.output(plan.id).tail
     assert ("A=[redacted]" in stored, "sample-value" in stored) == (True, False)
+
+
+@pytest.mark.usefixtures("private")
+def test_a_key_whose_line_ends_are_escaped_in_a_private_file(app, repo):
+    repo.write(".env", 'PRIVATE="{}"\n'.format(KEY.replace("\n", "\\n")))
+    shown = printed(app, '. ./.env; printf "%b" "$PRIVATE"')
+    assert ("[redacted]" in shown, "c2FtcGxl" in shown) == (True, False)

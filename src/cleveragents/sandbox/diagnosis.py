@@ -17,7 +17,8 @@ DATABASE_PORTS = {3306, 5432, 5672, 6379, 9200, 11211, 27017}  # For an error th
 MOST_NAMED, MOST_LEADS = 3, 50
 NO_FILE = re.compile(
     r"no such file|not found|not exist|cannot (open|find|access)|can't open|unable to (open|read)"
-    r"|permission denied|not permitted|\b(ENOENT|EACCES)\b|could not (open|find|read)",
+    r"|permission denied|not permitted|\b(ENOENT|EACCES)\b|could not (open|find|read)"
+    r"|error when loading",
     re.IGNORECASE,
 )
 NO_NAME = re.compile(
@@ -29,6 +30,7 @@ OFFLINE = re.compile(
     r"network (was|connectivity is) disabled|ENOTCACHED|offline mode \(|but --offline was", re.I
 )
 NO_SERVER = re.compile(r"connection refused|ECONNREFUSED|(couldn't|failed to|cannot) connect", re.I)
+NO_TMP = re.compile(r"(?<![\w/])/tmp\b.*(denied|permitted)|(denied|permitted).*[ '\"]/tmp\b")
 QUOTES = r"""'"`\u2018\u2019"""
 PATH = re.compile(
     rf"(?<![\w.~/{QUOTES}-])(/[^\s{QUOTES}:,;()<>\[\]]+)|[{QUOTES}](/[^{QUOTES}\n]+)[{QUOTES}]"
@@ -54,12 +56,15 @@ def advice(
     allowed: Sequence[Endpoint] | None,
     is_hidden: Callable[[Path], bool],
     as_on_host: Callable[[Path], Path],
+    has_tmp: bool,
 ) -> str | None:
     """`allowed` is None if the command had the whole network."""
     said = []
     if paths := _hidden_paths(output, is_hidden, as_on_host):
         said.append(f"It wanted {listed(paths)}, which the sandbox hides. {IN_CONFIG}")
         said.append(f"  mounts: {json.dumps(paths, ensure_ascii=False)}")
+    if not has_tmp and any(map(NO_TMP.search, _lines_near(NO_FILE, output))):
+        said.append("It wanted /tmp, which this sandbox closes. Have it use $TMPDIR.")
     if allowed is not None:
         leads = dict.fromkeys((*refused, *_unresolved_hosts(output), *_local_servers(output)))
         closed = [str(lead) for lead in leads if not any(each.covers(lead) for each in allowed)]

@@ -163,6 +163,7 @@ class Sandbox:
             allowed=None if access.network else self._endpoints(access),
             is_hidden=view.hides(access),
             as_on_host=view.as_on_host,
+            has_tmp=self.has_namespaces,
         )
 
     @cached_property

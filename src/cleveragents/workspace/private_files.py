@@ -94,6 +94,7 @@ def is_notable(content: bytes) -> bool:
 
 def _values(content: bytes) -> list[bytes]:
     text = SETTING_NAME.sub(b"", content)
+    text += b"\n" + re.sub(rb"\\[nr]", b"\n", text)  # As a loader reads a key of several lines.
     values = dict.fromkeys(value for pattern in VALUE_PATTERNS for value in pattern.findall(text))
     return [value for value in values if not PLAIN_WORD_OR_NUMBER.fullmatch(value)]
 

@@ -202,6 +202,8 @@ class Preparation:
             if (place / "pyvenv.cfg").exists():
                 has_pip = (place / "bin/pip").exists()
                 installed.pip_in[folder] = "python -m pip" if has_pip else "uv pip"
+        if outside and self._read("poetry.lock") is not None:  # Its environment is not on the PATH.
+            installed.pip_in["."] = "poetry run python -m pip"
         return installed
 
     def _read(self, path: str) -> bytes | None:
