@@ -20,6 +20,7 @@ from cleveragents.sandbox.process import BASH
 from cleveragents.sandbox.sandbox import Sandbox
 
 CACHES = (".cache/uv", ".cache/pip", ".cache/pre-commit", ".npm/_cacache", ".cargo/registry")
+OVERLAYS = {"bubblewrap": "its own overlays", "launcher": "as before 0.11", None: "no overlays"}
 LISTS = {"": ((), 25), ", with a list": (("localhost:5432", "example.com"), 60)}
 
 
@@ -61,7 +62,7 @@ def main() -> None:
                 layout = workspace(folder / str(number), folder / "project", backend)
                 for suffix, (entries, aim) in LISTS.items():
                     name = (
-                        f"{backend.name}, overlays by {getattr(backend, 'overlays', None)}{suffix}"
+                        f"{backend.name} ({OVERLAYS[getattr(backend, 'overlays', None)]}){suffix}"
                     )
                     contenders[name], aims[name] = partial(confined, layout, backend, entries), aim
         medians = interleaved(contenders, options.rounds)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cleveragents.sandbox import probe
+from cleveragents.sandbox import environment, probe
 from cleveragents.sandbox.tool_settings import without_credentials
 from tests.sandbox.conftest import printed, printed_by_python, run
 
@@ -91,6 +91,7 @@ class TestEveryBackEnd:
             write(secret, "secret")
         (home / ".local/bin").mkdir()
         (home / ".local/bin/tool").symlink_to(tmp_path / "tool/bin/tool")
+        (home / ".local/bin/keys").symlink_to(home / ".local/share/keyring")
         monkeypatch.setenv("PATH", f"{home}:{home}/.local/bin", prepend=os.pathsep)
         assert printed(app, f"tool; cat {home}/.local/share/keyring") == "data\n"
 
@@ -137,6 +138,13 @@ class TestEveryBackEnd:
             "cd $(mktemp -d); git init -q; git commit -q --allow-empty -m one; git log --format=%an"
         )
         assert printed(app, f"cat ~/.npmrc; {commit}") == "registry=https://mirror.test\nTester\n"
+
+    def test_loads_no_library_from_the_workspace_before_it_is_confined(
+        self, app, repo, monkeypatch
+    ):
+        repo.write("libc.so.6", "not a library")
+        monkeypatch.setattr(environment, "inherited", lambda names: {"LD_LIBRARY_PATH": "/lib:"})
+        assert printed(app, "echo $LD_LIBRARY_PATH") == "/lib\n"
 
     def test_lets_python_run_a_pool_of_processes(self, app, repo):
         program = (

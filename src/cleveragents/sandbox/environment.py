@@ -66,6 +66,9 @@ def usual_variables(layout: Layout, root: Path) -> dict[str, str]:
     persons = map(in_workspace, os.environ.get("PATH", os.defpath).split(os.pathsep))
     shims = [str(SHIMS)] if has_venv and (layout.checkout / "pyproject.toml").exists() else []
     env["PATH"] = os.pathsep.join([*shims, *_project_programs(layout, root), *persons])
+    if "LD_LIBRARY_PATH" in env:  # Or the programs that confine a command would load the agent's.
+        folders = filter(os.path.isabs, env["LD_LIBRARY_PATH"].split(os.pathsep))
+        env["LD_LIBRARY_PATH"] = os.pathsep.join(folders)
     env["PWD"] = str(root / layout.folder)
     if "VIRTUAL_ENV" in env:
         is_copied = ".venv" in layout.dependencies and not (layout.checkout / ".venv").exists()

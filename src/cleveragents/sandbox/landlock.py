@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from cleveragents.sandbox.backend import Rules
 from cleveragents.sandbox.launching import launcher
-from cleveragents.sandbox.paths import entries, is_under, real
+from cleveragents.sandbox.paths import entries, real
 
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 
@@ -23,20 +22,23 @@ class Landlock:
             "write": [*DEVICES, *(str(real(path)) for path in rules.writable)],
             "write unlisted": ["/dev/shm"],  # Python's locks and PostgreSQL cannot do without.
         }
+        masked = set(map(str, rules.masked))
+        above_masks = {str(folder) for path in rules.masked for folder in path.parents}
         for path in set(map(real, rules.readable)):
-            for right, place in _around_masks(path, rules.masked):
-                paths[right].append(str(place))
+            for right, place in _around_masks(str(path), masked, above_masks):
+                paths[right].append(place)
         ports = None if rules.network else list(rules.ports)
         return [*launcher("landlock", (paths, ports, rules.most_threads)), *argv]
 
 
-def _around_masks(path: Path, masked: Sequence[Path]) -> Iterator[tuple[str, Path]]:
+def _around_masks(path: str, masked: set[str], above_masks: set[str]) -> Iterator[tuple[str, str]]:
     """Landlock has no exceptions. So a folder with a masked path is granted piece by piece."""
-    inside = [each for each in masked if is_under(each, [path])]
-    if not inside:
+    if path in masked:
+        return
+    if path not in above_masks:
         yield "read", path
-    elif path not in inside:
-        yield "list", path
-        for entry in entries(path):
-            if not entry.is_symlink():
-                yield from _around_masks(Path(entry.path), inside)
+        return
+    yield "list", path
+    for entry in entries(path):
+        if not entry.is_symlink():
+            yield from _around_masks(entry.path, masked, above_masks)

@@ -15,4 +15,4 @@ START = (
 def launcher(name: str, settings: object) -> list[str]:
     """The words that follow are the program that it starts. `settings` are plain data."""
     encoded = marshal.dumps(settings).hex()  # type: ignore[arg-type]
-    return [PYTHON, "-ISBc", START.format(name), str(LAUNCHERS.parent), encoded]
+    return [PYTHON, "-ISc", START.format(name), str(LAUNCHERS.parent), encoded]

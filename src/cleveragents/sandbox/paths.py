@@ -21,12 +21,23 @@ def outermost(paths: Iterable[Path]) -> list[Path]:
 
 
 def real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+    """Where it leads. Linux can say so at once, where `realpath` asks about each part."""
+    try:
+        handle = os.open(path, os.O_PATH)
+    except (AttributeError, OSError):
+        return Path(os.path.realpath(path))
+    try:
+        name = os.readlink(f"/proc/self/fd/{handle}")
+    finally:
+        os.close(handle)
+    return path if name == str(path) else Path(name)
 
 
 def links_on_the_way(path: Path) -> dict[Path, Path]:
     """Each link that is followed to reach a path, where it really is, with what it says."""
     links: dict[Path, Path] = {}
+    if real(path) is path:
+        return links
     here, ahead, followed = "/", list(path.parts[1:]), 0
     while ahead and followed < MOST_LINKS:
         step = os.path.normpath(os.path.join(here, ahead.pop(0)))

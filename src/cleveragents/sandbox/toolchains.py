@@ -89,8 +89,9 @@ def find_tools(home: Path, program_folders: Iterable[str]) -> Tools:
     """Those folders of programs, with what they load, and the usual version managers."""
     named = [*program_folders, os.path.dirname(PYTHON)]
     folders = [Path(name) for name in dict.fromkeys(named) if os.path.isabs(name)]
-    shown = [path for folder in folders for path in _programs_in(folder, home)]
-    prefixes = [path.parent if path.name == "bin" else path for path in shown]
+    wanted = dict.fromkeys(path for folder in folders for path in _programs_in(folder, home))
+    shown = list(filter(os.path.exists, wanted))
+    prefixes = [p.parent if p.name == "bin" else p for p in shown if p.name not in BESIDE_BIN]
     places = [(home / name, name) for name in IN_HOME]
     places += [(path, name) for key, name in MOVED_BY.items() for path in _named_by(key)]
     for place, name in places:
@@ -102,7 +103,8 @@ def find_tools(home: Path, program_folders: Iterable[str]) -> Tools:
     for variable in (*INSTALLATIONS, *LOADED):
         shown += _named_by(variable)
         prefixes += _named_by(variable)
-    outside = {path for path in map(real, set(prefixes)) if not is_under(path, SYSTEM)}
+    folders = [real(path) for path in set(prefixes) if os.path.isdir(path)]
+    outside = {path for path in folders if not is_under(path, SYSTEM)}
     masked = [path for prefix in outside for path in _credentials_in(prefix)]
     masked += [*_credentials_in(Path("/usr")), *_credentials_in(Path("/usr/local"))]
     masked += [*map(Path, PRIVATE_IN_SYSTEM), *_closed_to_others(Path("/etc"))]
@@ -132,14 +134,14 @@ def _programs_in(folder: Path, home: Path) -> Iterator[Path]:
 
 @lru_cache(maxsize=256)
 def _links_out_of(folder: Path, changed_ns: int) -> tuple[Path, ...]:
-    """The links in it that lead to somewhere other than itself and the system's folders."""
+    """The links in it that lead to a program outside it and the system's folders."""
     found, known = [], tuple(f"{each}/" for each in (folder, *SYSTEM))
     for entry in entries(folder):
         step = entry.path
         with suppress(OSError):  # It ends at the first step that is no link.
             for _ in range(8 if entry.is_symlink() else 0):
                 step = os.path.normpath(os.path.join(os.path.dirname(step), os.readlink(step)))
-        if not step.startswith(known) and os.path.isfile(step):
+        if not step.startswith(known) and os.path.isfile(step) and os.access(step, os.X_OK):
             found.append(Path(entry.path))
     return tuple(found)
 
