@@ -46,7 +46,7 @@ NO_NETWORK = (
     "It wanted the network, which the sandbox closes. List the hosts under `network` in your "
     "config, as `cleveragents init` does for your registries."
 )
-IN_CONFIG = "If it should, add this to your config, and start a new plan:"
+IN_CONFIG = "To allow that, add this to your config and start a new plan:"
 
 
 def advice(
