@@ -162,6 +162,11 @@ def test_a_stream_that_breaks_is_asked_for_again(bench, wire):
     assert bench.execute(say("Hal", ending="dropped"), say("Done")) == "Done"
 
 
+@pytest.mark.parametrize("ending", ["abort", "error", "insufficient_system_resource"])
+def test_a_reply_with_an_unknown_ending_is_no_report(bench, ending):
+    assert bench.execute(Events((chunk({"content": "Now I"}, ending),)), say("Done")) == "Done"
+
+
 def test_a_wait_that_is_given_in_the_stream_is_kept(bench):
     error = {
         "message": "Rate limit reached. Please try again in 20ms.",

@@ -52,14 +52,19 @@ def test_search_finds_lines_and_lists_files_but_not_ignored_ones(bench):
         ({"pattern": "caf.*end"}, "[id]/old:1:caf\ufffd end"),
         ({"glob": "[id]/*,src"}, "[id]/old\nsrc/net/a.ts"),
         ({"pattern": "forced"}, "dist/kept:1:forced"),
-        ({"pattern": "needle"}, f"long:1:…{'é' * 79}needle"),
+        ({"pattern": "needle"}, f"long:1:…{'é' * 234}needle"),
+        ({"pattern": "^tries"}, "b.py:1:tries"),
         ({"pattern": "made", "path": "dist"}, "dist/c.js:1:made"),
         ({"pattern": "made"}, "Nothing found."),
         ({"pattern": "tries", "glob": "*.go"}, "No file there matches `glob`."),
     ],
 )
 def test_search_takes_what_a_model_would_give_ripgrep(bench, query, found):
-    files = {"src/net/a.ts": "first\r\nretries = 3\n", "b.py": "tries\n", "dist/c.js": "made\n"}
+    files = {
+        "src/net/a.ts": "first\r\nretries = 3\n",
+        "b.py": "\ufefftries\n",
+        "dist/c.js": "made\n",
+    }
     for name, text in (files | {"long": "é" * 900 + "needle", ".gitignore": "dist\n"}).items():
         bench.tree.write(name, text)
     bench.tree.write("[id]/old", b"caf\xe9 end\n")

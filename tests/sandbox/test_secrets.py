@@ -44,3 +44,10 @@ def test_a_key_whose_line_ends_are_escaped_in_a_private_file(app, repo):
     repo.write(".env", 'PRIVATE="{}"\n'.format(KEY.replace("\n", "\\n")))
     shown = printed(app, '. ./.env; printf "%b" "$PRIVATE"')
     assert ("[redacted]" in shown, "c2FtcGxl" in shown) == (True, False)
+
+
+@pytest.mark.usefixtures("private")
+def test_one_that_is_coloured_or_only_a_long_word(app, repo):
+    repo.write(".env", "A=sample-value-1\nPASSWORD=correcthorse\n")
+    shown = printed(app, "grep --color=always value .env; . ./.env; echo $PASSWORD")
+    assert shown == "A=[redacted]\n[redacted]\n"

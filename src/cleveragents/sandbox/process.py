@@ -1,6 +1,7 @@
 """The one process runner: no terminal, a deadline, capped output, and no process left behind."""
 
 import os
+import re
 import select
 import shutil
 import signal
@@ -15,6 +16,7 @@ from cleveragents.domain.secrets import redact
 
 HEAD_CHARS, TAIL_CHARS = 16_000, 48_000
 POLL_SECONDS = 0.05
+COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")  # It is taken out first, since it may split a secret.
 BASH = (shutil.which("bash") or "/bin/bash", "-c")
 # For the project's own commands, in which any line or any part of a pipeline may be what fails.
 STRICT_BASH = (BASH[0], "-eo", "pipefail", "-c")
@@ -184,7 +186,7 @@ class Output:
         return self._head + gap + self._tail
 
     def _keep(self, lines: bytes) -> None:
-        if text := redact(lines.decode(errors="replace"), self._secrets):
+        if text := redact(COLOUR.sub("", lines.decode(errors="replace")), self._secrets):
             room = HEAD_CHARS - len(self._head)
             self._head += text[:room]
             self._tail = (self._tail + text[room:])[-TAIL_CHARS:]

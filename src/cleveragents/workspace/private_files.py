@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
 from cleveragents.domain.change import Change, FileChange, Version
-from cleveragents.domain.secrets import longest_first, secrets_in
+from cleveragents.domain.secrets import FEWEST_CHARS, longest_first, secrets_in
 from cleveragents.workspace import files
 from cleveragents.workspace.checkout import Checkout
 from cleveragents.workspace.listing import INCLUDE_FILE, included
@@ -70,10 +70,10 @@ def private_text_in(
 def secret_values(checkout: Checkout, contents: Iterable[bytes]) -> tuple[str, ...]:
     """What to blank in output: the secrets in those private files.
 
-    A short or plain value would match all over the place, so it goes only with its name.
+    A short value would match all over the place, so it goes only with its name.
     """
     texts = [text for text in sorted(contents, key=len) if b"\0" not in text]
-    every = (value for text in texts for value in (*SECRET_SETTING.findall(text), *_values(text)))
+    every = (value for text in texts for value in (*_secret_settings(text), *_values(text)))
     values = set(islice(every, MOST_VALUES))
     return tuple(value.decode(errors="replace") for value in values - _committed(checkout, values))
 
@@ -85,6 +85,14 @@ def persons_secrets(checkout: Checkout) -> tuple[str, ...]:
     small = (place for place in places if os.lstat(place).st_size < LARGEST_LIST_BYTES)
     contents = (file.content for file in map(files.read, small) if file)
     return longest_first((*secrets_in(os.environ), *secret_values(checkout, contents)))
+
+
+def _secret_settings(content: bytes) -> Iterator[bytes]:
+    for setting in SECRET_SETTING.findall(content):
+        yield setting
+        value = re.split(rb"[=:]", setting, maxsplit=1)[1].strip(b" \t\"',")
+        if len(value) >= FEWEST_CHARS:
+            yield value
 
 
 def is_notable(content: bytes) -> bool:

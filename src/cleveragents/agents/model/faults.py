@@ -14,6 +14,11 @@ RETRY_DELAYS_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 60.0, 60.0, 60.0)
 # For what waiting seldom mends, or what is paid for each time.
 FEWER_RETRIES = 4
 WAIT_IN_WORDS = re.compile(r"(?:try again|retry) (?:in|after) ([\d.]+) ?(ms|s)", re.IGNORECASE)
+# Servers invent names for ending early, such as `abort`. So only these mean that a reply is whole.
+WHOLE_ENDINGS = (
+    *("stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete", "completed"),
+    *("tool_calls", "tool_call", "tool_use", "function_call", "requires_action"),
+)
 DETAIL_CHARS = 400
 # llama.cpp and LM Studio say so in words that pydantic-ai does not know.
 OVERFLOW = re.compile("context (size|length|window)", re.IGNORECASE)
@@ -118,7 +123,8 @@ def unusable(response: ModelResponse, model: str, *, is_endless: bool) -> AgentE
         return OverflowedError(cut_off, hint="Use a model with a larger context window.")
     if response.finish_reason == "length" or is_endless:
         return AgentError(cut_off, hint=ANOTHER_MODEL)
-    if response.finish_reason == "error" or response.state != "complete":
+    is_whole = str(details.get("finish_reason") or "stop").lower() in WHOLE_ENDINGS
+    if response.finish_reason == "error" or response.state != "complete" or not is_whole:
         return BrokenReplyError(cut_off, hint=ANOTHER_MODEL)
     if not response.tool_calls and not (response.text or "").strip():
         return EmptyReplyError(f"The model {model} sent an empty reply.", hint=ANOTHER_MODEL)

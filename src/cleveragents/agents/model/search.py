@@ -25,6 +25,7 @@ BRACES = re.compile(r"\{([^{}]*)\}")
 NO_REPOSITORY = f"GIT_DIR={os.devnull} GIT_CONFIG_GLOBAL={os.devnull}"
 MATCHES_NOTHING = "a^"
 LINE_BREAK = re.compile(r"\n|(?<!\\)(?<!\[\^)(\\\\)*\\n(?![^\[]*\])")
+BYTE_ORDER_MARK, LINE_START = "\ufeff", re.compile(r"(?<![^(|):])\^")
 WORD_EDGE = re.compile(r"((?<!\\)(?:\\\\)*)\\[<>]")
 
 
@@ -45,6 +46,8 @@ def search(files: Files, commands: Commands, path: PurePosixPath, query: Search)
             found = grep.lines(query, with_ignored=True)
         if not (found or grep.lines(Search(), with_ignored=path != ROOT)):
             return "No file there matches `glob`." if query.glob else "There is no file there."
+    if not found and files.real(path).is_file():
+        files.read(path)  # Which says so if the file is binary, and was passed over.
     lines = list(_printed([each for each in found if not files.is_hidden(each.path)], query))
     if len(lines) > MOST_FOUND or not grep.is_whole:
         lines[MOST_FOUND:] = ["[There is more. Narrow the search.]"]
@@ -71,6 +74,7 @@ class _Grep:
             return [Found(PurePosixPath(name)) for name in names]
         around = (f"-B{query.context}", f"-A{max(query.context, query.after)}")
         pattern = WORD_EDGE.sub(r"\1(?:\\b|[<>])", query.pattern).replace(UNKNOWN, ".")
+        pattern = LINE_START.sub(f"^(?:{BYTE_ORDER_MARK})?", pattern)
         # As UTF-8, a pattern cannot cross a byte that is not. So it is then tried byte by byte.
         for locale, options in (("C.UTF-8", "(*ANYCRLF)(*UCP)"), ("C", "(*ANYCRLF)")):
             words = ["-nIP", "--column", *around, "-e", options + pattern]
@@ -134,8 +138,8 @@ def _printed(found: list[Found], query: Search) -> Iterator[str]:
 
 
 def _around_the_match(line: Found) -> str:
-    text = line.text.rstrip()
+    text = line.text.rstrip().removeprefix(BYTE_ORDER_MARK)
     at = len(text.encode()[: int(line.column or 0)].decode(errors="ignore"))
-    start = max(0, at - LINE_CHARS // 3) if len(text) > LINE_CHARS else 0
+    start = max(0, min(at - LINE_CHARS // 3, len(text) - LINE_CHARS))
     end = start + LINE_CHARS
     return "…" * bool(start) + text[start:end] + "…" * (len(text) > end)

@@ -1,7 +1,6 @@
 """What a model can do. A call is first prepared, which has no effect, and then carried out."""
 
 import json
-import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
     from cleveragents.agents.model.mcp_servers import McpTools
 
 LONGEST_COMMAND_CHARS = 15_000
-COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+EDIT_AROUND = f"{BLANK} stands for a secret in this file. Edit around it."
 IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
 LARGEST_IMAGE_BYTES = 3_700_000  # Which is 5 MB in base64, the least that providers take.
 
@@ -84,6 +83,8 @@ class Tools:
                 )
             case calls.Edit(given, old, new, everywhere):
                 before = self.files.read(path := self._writable(given))
+                if BLANK in old and BLANK.encode() not in before:
+                    raise ToolError(EDIT_AROUND)
                 return self._change(
                     path, before, *edits.edited(before, old, new, everywhere=everywhere)
                 )
@@ -136,7 +137,7 @@ class Tools:
             raise ToolError("That changes nothing.")
         text, secrets = (before or b"").decode(errors="replace"), self._job.sandbox.secrets
         if after.count(BLANK.encode()) > text.count(BLANK) and redact(text, secrets) != text:
-            raise ToolError(f"{BLANK} stands for a secret in this file. Edit around it.")
+            raise ToolError(EDIT_AROUND)
 
         def carry_out() -> Result:
             self.files.write(path, after)
@@ -156,7 +157,7 @@ class Tools:
             outcome = self.commands.run(run.command, run.seconds, network=run.network)
             advice = f"\n[For the person: {outcome.advice}]" if outcome.advice else ""
             text, has_passed = (
-                f"{COLOUR.sub('', outcome.output)}[The command {outcome.ending}.]",
+                f"{outcome.output}[The command {outcome.ending}.]",
                 outcome.exit_code == 0,
             )
             return Result(text + advice, has_failed=not has_passed, has_changed=has_passed)
