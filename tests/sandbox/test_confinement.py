@@ -84,10 +84,14 @@ class TestEveryBackEnd:
         assert printed(app, f"{look}; cat ~/miniconda3/.condarc") == "data\n" * 3
 
     def test_runs_what_the_path_links_to_and_shows_no_more(self, app, home, tmp_path, monkeypatch):
-        script = '#!/bin/sh\ncd "$(dirname "$(realpath "$0")")/.."; cat lib/data .env'
+        script = '#!/bin/sh\ncd "$(dirname "$(realpath "$0")")/.."; cat lib/data .env bin/.env'
         write(tmp_path / "tool/bin/tool", script, 0o755)
         write(tmp_path / "tool/lib/data", "data\n")
-        for secret in (tmp_path / "tool/.env", home / ".local/share/keyring"):
+        for secret in (
+            tmp_path / "tool/.env",
+            tmp_path / "tool/bin/.env",
+            home / ".local/share/keyring",
+        ):
             write(secret, "secret")
         (home / ".local/bin").mkdir()
         (home / ".local/bin/tool").symlink_to(tmp_path / "tool/bin/tool")

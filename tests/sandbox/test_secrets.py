@@ -51,3 +51,11 @@ def test_one_that_is_coloured_or_only_a_long_word(app, repo):
     repo.write(".env", "A=sample-value-1\nPASSWORD=correcthorse\n")
     shown = printed(app, "grep --color=always value .env; . ./.env; echo $PASSWORD")
     assert shown == "A=[redacted]\n[redacted]\n"
+
+
+@pytest.mark.usefixtures("private")
+def test_a_urls_password_in_a_private_file_that_is_a_link(app, repo, configure):
+    repo.write("../shared/env", "URL=postgres://app:plainword@localhost/db\n")
+    repo.sh(f"ln -sf {repo.path.parent}/shared/env .env")
+    configure("mounts: [../shared]")
+    assert printed(app, "grep -o 'plain[a-z]*' .env") == "[redacted]\n"

@@ -92,6 +92,7 @@ def find_tools(home: Path, program_folders: Iterable[str]) -> Tools:
     wanted = dict.fromkeys(path for folder in folders for path in _programs_in(folder, home))
     shown = list(filter(os.path.exists, wanted))
     prefixes = [p.parent if p.name == "bin" else p for p in shown if p.name not in BESIDE_BIN]
+    prefixes += (path for path in shown if path.name == "bin")
     places = [(home / name, name) for name in IN_HOME]
     places += [(path, name) for key, name in MOVED_BY.items() for path in _named_by(key)]
     for place, name in places:

@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
 from cleveragents.domain.change import Change, FileChange, Version
 from cleveragents.domain.secrets import FEWEST_CHARS, longest_first, secrets_in
-from cleveragents.workspace import files
 from cleveragents.workspace.checkout import Checkout
 from cleveragents.workspace.listing import INCLUDE_FILE, included
 
@@ -81,13 +81,22 @@ def secret_values(checkout: Checkout, contents: Iterable[bytes]) -> tuple[str, .
 def persons_secrets(checkout: Checkout) -> tuple[str, ...]:
     """What to blank in the output of `after_apply` and hooks, which run in the checkout."""
     paths = included(checkout.git, ()) if (checkout.root / INCLUDE_FILE).is_file() else ()
-    places = (checkout.path + b"/" + path for path in paths)
-    small = (place for place in places if os.lstat(place).st_size < LARGEST_LIST_BYTES)
-    contents = (file.content for file in map(files.read, small) if file)
+    contents = as_read_in(checkout, paths)
     return longest_first((*secrets_in(os.environ), *secret_values(checkout, contents)))
 
 
+def as_read_in(checkout: Checkout, paths: Iterable[bytes]) -> Iterator[bytes]:
+    """What a command would find in each of the small ones, through any link."""
+    for place in (checkout.root / os.fsdecode(path) for path in paths):
+        with suppress(OSError):
+            if place.is_file() and place.stat().st_size < LARGEST_LIST_BYTES:
+                yield place.read_bytes()
+
+
 def _secret_settings(content: bytes) -> Iterator[bytes]:
+    yield from map(
+        str.encode, secrets_in({"": content.decode(errors="replace")})
+    )  # URLs' passwords.
     for setting in SECRET_SETTING.findall(content):
         yield setting
         value = re.split(rb"[=:]", setting, maxsplit=1)[1].strip(b" \t\"',")

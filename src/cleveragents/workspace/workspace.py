@@ -25,6 +25,7 @@ from cleveragents.workspace.listing import by_repository
 from cleveragents.workspace.merge import FileTree
 from cleveragents.workspace.private_files import (
     PrivateText,
+    as_read_in,
     is_notable,
     private_text_in,
     secret_values,
@@ -171,8 +172,9 @@ class Workspace:
 
     @cached_property
     def private_values(self) -> tuple[str, ...]:
-        """The secrets in the `.worktreeinclude` files, as those were in the snapshot."""
-        return secret_values(self.checkout, self._private_files().values())
+        """The secrets in the `.worktreeinclude` files, as those were and as they are now."""
+        now = as_read_in(self.checkout, self.snapshot.private)
+        return secret_values(self.checkout, {*self._private_files().values(), *now})
 
     def _private_files(self) -> dict[bytes, bytes]:
         """A large private file is no list of secrets, and is known only by an exact copy."""
