@@ -5,10 +5,30 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
+
+from cleveragents.agents.presets import PRESETS
 from tests.model_server import Answer, call, say
+from tests.support import WAITING
 
 KEY = "dummy-key-for-loopback"
 BUG, FIX = "    return a - b", "    return a + b"
+STRATEGY = json.dumps({"summary": "Add, do not subtract", "paths": ["calc.py"]})
+
+every_agent = pytest.mark.parametrize("name", PRESETS)
+acp_agents = pytest.mark.parametrize("name", [name for name in PRESETS if PRESETS[name].acp])
+
+
+def start(cli, name, *options, code=WAITING):
+    run = ("run", "Fix add() in calc.py", "--agent", name, "--automation-profile", "supervised")
+    return cli(*run, *options, "--json", code=code).json
+
+
+def write_files(folder, files):
+    for file, text in files.items():
+        path = Path(folder, file)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
 
 
 class Setup(NamedTuple):
@@ -25,7 +45,7 @@ def opencode(url):
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1"},
-        "models": {"scripted": {"cost": {"input": 1, "output": 1}, "limit": limit}},
+        "models": {name: {"cost": {"input": 1, "output": 1}, "limit": limit} for name in ("scripted", "other")},
     }
     config = {"model": "local/scripted", "share": "disabled", "provider": {"local": provider}}
     return Setup(
@@ -59,7 +79,6 @@ def codex(url):
         {
             ".codex/config.toml": config,
             ".codex/auth.json": json.dumps({"OPENAI_API_KEY": KEY}),
-            ".codex/sessions/.keep": "",
         },
         {},
         lambda _: [call("exec_command", cmd=f"apply_patch <<'END'\n{patch}\nEND")],

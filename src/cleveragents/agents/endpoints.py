@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cleveragents.domain.network import endpoints_of_urls
 
-SERVER_VARIABLE = re.compile(r".*_(BASE_URL|API_BASE|API_URL|ENDPOINT)")
+SERVER_VARIABLE = re.compile(r".*_(BASE_URL|API_BASE|API_URL|ENDPOINT|ENDPOINT_URL\w*)")
 SERVER_SETTING = re.compile(
     r"""^[^#\n]*?(?:base_?url|api[-_]base)\\?["']?\s*[=:]\s*\\?["']?(https?://[^\s"'\\]+)""",
     re.IGNORECASE | re.MULTILINE,

@@ -53,7 +53,8 @@ class Job:
     that has been said to it since the task (a person's feedback, a failed check's output), oldest
     first, so an agent with a memory notes how many it has read. `private_paths` are in the
     workspace for the project's commands, and are not for a model's eyes. `trusted_files` are
-    those of the project's settings for agents that the person has trusted.
+    those of the project's settings for agents that the person has trusted. `home` names a folder,
+    not yet made, in which the agent may keep state on this machine until the plan ends.
     """
 
     agent: AgentSpec
@@ -70,6 +71,7 @@ class Job:
     private_paths: frozenset[str] = frozenset()
     mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
     trusted_files: Mapping[str, bytes] = field(default_factory=dict)
+    home: Path | None = None
 
     def login(self) -> Access:
         """What a command or ACP agent's own process is given. Checks get none of it."""

@@ -1,10 +1,8 @@
 """Known agents, each set up to ask before it acts and to use the login that a person already has.
 
-An agent's own folder holds hooks, plugins and server commands that it would later run outside the
-sandbox. So settings are mounted read-only, only a login that renews itself and plain transcripts
-are writable, and whatever else it writes in its home ends with the sandbox. An ACP agent is
-also told to ignore the repository's settings for it, which could let a step skip its gate. Each
-reaches its provider, and any server that its own settings name in that one's place.
+This is the part that is stored with a plan, and that the person's config can change. What depends
+on their files is worked out at each start, in `homes/`. Each agent reaches its provider, and any
+server that its own settings name in that one's place.
 """
 
 import json
@@ -36,7 +34,7 @@ def _inside(folder: str, *names: str) -> tuple[str, ...]:
 
 _OPENCODE = AgentSpec(
     name="opencode",
-    acp='OPENCODE_DB="${TMPDIR:-/tmp}/opencode.db" opencode acp',
+    acp="opencode acp",
     env=(*PROVIDERS, "GOOGLE_GENERATIVE_AI_API_KEY", "OPENCODE_*"),
     set_env={
         "OPENCODE_PERMISSION": json.dumps(
@@ -45,36 +43,31 @@ _OPENCODE = AgentSpec(
         "OPENCODE_DISABLE_AUTOUPDATE": "1",
         "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
     },
-    readonly_mounts=(
-        "~/.config/opencode",
-        "~/.local/share/opencode/auth.json",  # An entry here can name a remote config to load.
-        "~/.local/state/opencode/model.json",
-    ),
     network=(*PROVIDER_HOSTS, *OPENAI_HOSTS, "opencode.ai", "models.dev", "*.githubcopilot.com"),
 )
 _CODEX = AgentSpec(
     name="codex",
-    acp=(
-        r'CODEX_CONFIG="{\"projects\": {\"$(git rev-parse --show-toplevel)\":'
-        r' {\"trust_level\": \"untrusted\"}}}" codex-acp'
-    ),
+    acp="codex-acp",
     acp_mode="read-only",
     env=("OPENAI_*", "CODEX_API_KEY"),
-    mounts=_inside("~/.codex", "auth.json", "sessions"),
-    readonly_mounts=_inside("~/.codex", "config.toml", "AGENTS.md", "skills"),
     network=OPENAI_HOSTS,
 )
 _CLAUDE = AgentSpec(
     name="claude",
     acp="claude-agent-acp",
     acp_mode="default",
-    env=("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN"),
+    env=(
+        "ANTHROPIC_*",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "CLAUDE_CODE_USE_*",
+        "CLAUDE_CODE_SKIP_*_AUTH",
+        "CLAUDE_CODE_*_MODEL",
+        "CLAUDE_CODE_EFFORT_LEVEL",
+    ),
     set_env={
-        "CLAUDE_CODE_SAFE_MODE": "1",
         "CLAUDE_CODE_MAX_RETRIES": "4",
         "DISABLE_AUTOUPDATER": "1",
     },
-    mounts=("~/.claude/.credentials.json",),
     readonly_mounts=("~/Library/Keychains",),  # Where it keeps its login on macOS.
     network=ANTHROPIC_HOSTS,
 )
@@ -83,8 +76,6 @@ _GEMINI = AgentSpec(
     acp="gemini --acp",
     acp_mode="default",
     env=("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_CLOUD_*", "GOOGLE_GENAI_*", "GOOGLE_GEMINI_*"),
-    mounts=("~/.gemini/oauth_creds.json",),
-    readonly_mounts=_inside("~/.gemini", "settings.json", "google_accounts.json", "GEMINI.md"),
     network=GOOGLE_HOSTS,
 )
 _AIDER = AgentSpec(

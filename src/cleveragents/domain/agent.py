@@ -77,6 +77,7 @@ class AgentSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     context_tokens: Count | None = None
     effort: Literal["off", "minimal", "low", "medium", "high", "xhigh"] | None = None
     acp_mode: str | None = None
+    acp_model: str | None = None
     env: tuple[str, ...] = ()
     set_env: dict[str, str] = {}
     mounts: tuple[str, ...] = ()

@@ -4,6 +4,7 @@ import os
 import shutil
 
 import msgspec
+from msgspec.structs import replace
 
 from cleveragents.agents.presets import INSTALL_HINTS, PRESETS, program_of
 from cleveragents.agents.registry import plugin_names
@@ -18,6 +19,15 @@ KEY_EXAMPLES = {
     "GEMINI_API_KEY": "google:MODEL",
     "GOOGLE_API_KEY": "google:MODEL",
     "OPENROUTER_API_KEY": "openrouter:MODEL",
+}
+# With any one of a provider's variables set, its model may work. Another server may need no key.
+PROVIDER_VARIABLES = {
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"),
+    **dict.fromkeys(
+        ("openai", "openai-chat", "openai-responses"), ("OPENAI_API_KEY", "OPENAI_BASE_URL")
+    ),
+    "google": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    "openrouter": ("OPENROUTER_API_KEY",),
 }
 
 
@@ -46,6 +56,29 @@ def named_agent(name: str, file: ConfigFile) -> AgentSpec:
             f"In config.yaml, `agents.{name}` needs exactly one of: {', '.join(AgentKind)}."
         )
     return spec
+
+
+def with_model(spec: AgentSpec, model: str) -> AgentSpec:
+    """A named agent, on the model that the person chose for it."""
+    if spec.kind is AgentKind.ACP:
+        return replace(spec, acp_model=model)
+    if spec.name == "aider" and spec.kind is AgentKind.COMMAND:
+        return replace(spec, set_env=spec.set_env | {"AIDER_MODEL": model})
+    raise UsageError(
+        f"The model of the agent {spec.label} cannot be chosen for one plan.",
+        hint="Give only the agent or only the model.",
+    )
+
+
+def require_key(spec: AgentSpec) -> None:
+    """Fail before any work if a built-in model's key is known to be missing on this machine."""
+    provider, is_named, _ = (spec.model or "").partition(":")
+    usual = PROVIDER_VARIABLES.get(provider, ()) if is_named and not spec.base_url else ()
+    names = (spec.api_key_env,) if spec.api_key_env else usual
+    if names and not any(os.environ.get(name, "").strip() for name in names):
+        raise UsageError(
+            f"{spec.model} has no key.", hint=f"Set the `{names[0]}` environment variable."
+        )
 
 
 def require_installed(spec: AgentSpec) -> None:

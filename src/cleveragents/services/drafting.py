@@ -63,6 +63,7 @@ class Drafter:
     def __init__(self, installation: Installation) -> None:
         self._projects, self._config = ProjectService(installation), ConfigService(installation)
         self._profiles = AutomationProfileService(installation)
+        self._owners = installation.store.owners
 
     def draft(
         self,
@@ -119,6 +120,7 @@ class Drafter:
                 Check(require_text("check", text), at) for text, at in dict.fromkeys(checks)
             ),
         )
+        self._require_key(request)
         return Plan(
             id=os.urandom(ID_LENGTH // 2).hex(),
             request=request,
@@ -126,6 +128,14 @@ class Drafter:
             controls=Controls(autonomy, limits),
             updated_at=now,
         )
+
+    def _require_key(self, request: Request) -> None:
+        """A plan that may run on another machine takes its key from there."""
+        project = request.project
+        if request.agent.model and not project.is_remote and self._owners.can_run(project):
+            from cleveragents.services import agents
+
+            agents.require_key(request.agent)
 
     def _autonomy(
         self,
@@ -205,12 +215,12 @@ def require_text(what: str, text: str, *, empty: bool = False) -> str:
 
 def _agent(action: Action, options: PlanOptions, file: ConfigFile) -> AgentSpec:
     given = {key: value for key in AGENT_OPTIONS if (value := options.get(key)) is not None}
-    if len(given) > 1:
-        raise UsageError("Give only one of a command, an agent and a model.")
+    if "command" in given and len(given) > 1:
+        raise UsageError("Give only one of a command and an agent or model.")
     base_url = options.get("base_url") or (None if given else action.base_url)
     given = given or {key: value for key in AGENT_OPTIONS if (value := getattr(action, key))}
     chosen = {key: require_text(key, str(value)) for key, value in given.items()}
-    if "command" in chosen or "model" in chosen:
+    if chosen and "agent" not in chosen:
         spec = AgentSpec(command=chosen.get("command"), model=chosen.get("model"))
     else:
         from cleveragents.services import agents
@@ -219,6 +229,8 @@ def _agent(action: Action, options: PlanOptions, file: ConfigFile) -> AgentSpec:
             raise agents.no_agent(file.config)
         spec = agents.named_agent(name, file)
         agents.require_installed(spec)
+        if "model" in chosen:
+            spec = agents.with_model(spec, chosen["model"])
     if not base_url and not options.get("api_key_env"):
         return spec
     if spec.kind is not AgentKind.MODEL:

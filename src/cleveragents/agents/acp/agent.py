@@ -1,10 +1,14 @@
 """The ACP agent: its requests for permission become the plan's gates."""
 
+from contextlib import ExitStack
+
 from cleveragents.agents.acp import prompts
 from cleveragents.agents.acp.connection import Connection, connected
 from cleveragents.agents.acp.memory import Memory
-from cleveragents.agents.acp.session import StoppedError, open_session, set_mode
+from cleveragents.agents.acp.session import Session, StoppedError, open_session, set_mode, set_model
 from cleveragents.agents.acp.turn import Ending, Turn
+from cleveragents.agents.homes.set_aside import set_aside
+from cleveragents.agents.homes.starting import launched
 from cleveragents.agents.job import Job
 from cleveragents.domain.agent import Strategy
 from cleveragents.domain.gate import Reply, Step
@@ -32,16 +36,21 @@ def _work(job: Job, *, executing: bool) -> str | None:
         return None
     memory.pending = None
     try:
-        with connected(job) as connection:
-            return _converse(job, connection, memory, answers)
+        with launched(job) as launch, ExitStack() as running:
+            with set_aside(launch):
+                connection = running.enter_context(connected(launch))
+                session = open_session(launch, connection, memory)
+            set_model(launch, connection, session)
+            return _converse(job, connection, session, memory, answers)
     except StoppedError:
         if job.supervisor.should_stop():
             job.supervisor.may_go_on()  # Raises the error that says why.
         return None
 
 
-def _converse(job: Job, connection: Connection, memory: Memory, answers: dict[Step, Reply]) -> str:
-    session = open_session(job, connection, memory)
+def _converse(
+    job: Job, connection: Connection, session: Session, memory: Memory, answers: dict[Step, Reply]
+) -> str:
     replies = [prompts.answer(step, reply) for step, reply in answers.items()]
     text = "\n\n".join([prompts.briefing(job, memory), *replies])
     for step, reply in answers.items():
@@ -50,7 +59,7 @@ def _converse(job: Job, connection: Connection, memory: Memory, answers: dict[St
     approved = {step for step, reply in answers.items() if reply.verdict == "yes"}
     while True:
         set_mode(job, connection, session)
-        ending, text = Turn(job, connection, session, memory, approved).run(text)
+        ending, text = Turn(job, connection, session.id, memory, approved).run(text)
         if ending is Ending.FINISHED:
             memory.messages_read = len(job.messages)
             job.supervisor.record(memory=memory.encode())

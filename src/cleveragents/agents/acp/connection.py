@@ -18,7 +18,7 @@ from pydantic import BaseModel, ValidationError
 
 from cleveragents.agents.acp import faults
 from cleveragents.agents.acp.pipes import LONGEST_MESSAGE_BYTES, Pipes
-from cleveragents.agents.job import Job
+from cleveragents.agents.homes.launch import Launch
 from cleveragents.domain.errors import AgentError
 from cleveragents.sandbox import process
 from cleveragents.sandbox.sandbox import Running
@@ -83,9 +83,10 @@ class Inbox:
 class Connection:
     """Calls an agent and hands over what it sends. Whatever goes wrong is an `AgentError`."""
 
-    def __init__(self, job: Job, running: Running, runner: asyncio.Runner) -> None:
-        self._job, self._running, self._runner = job, running, runner
-        self._child, self.secrets = running.process, running.secrets
+    def __init__(self, launch: Launch, running: Running, runner: asyncio.Runner) -> None:
+        self._job, self._running, self._runner = launch.job, running, runner
+        self._child, self.secrets = running.process, launch.secrets
+        launch.blank(running.secrets)
         self._inbox = Inbox()
         runner.run(self._open())
 
@@ -160,18 +161,19 @@ class Connection:
 
 
 @contextmanager
-def connected(job: Job) -> Iterator[Connection]:
+def connected(launch: Launch) -> Iterator[Connection]:
     """Start the job's agent in the sandbox. Its processes end with this block."""
+    job, access = launch.job, launch.access
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
     with (
-        job.sandbox.started(job.agent.acp or "", job.login(), process.BASH, **pipes) as running,
+        job.sandbox.started(job.agent.acp or "", access, process.BASH, **pipes) as running,
         asyncio.Runner() as runner,
     ):
-        connection = Connection(job, running, runner)
+        connection = Connection(launch, running, runner)
         try:
             yield connection
         except AgentError as error:
-            if advice := job.sandbox.advice(error.message, running, job.login()):
+            if advice := job.sandbox.advice(error.message, running, access):
                 error.hint = f"{error.hint or ''}\n{advice}".strip()
             raise
         finally:

@@ -16,6 +16,7 @@ LOG_IN = (
     "Log in with the agent's own program, or set its key, then run `cleveragents retry`. "
     "It sees only the variables and folders under `env` and `mounts` in your config."
 )
+CHECK_LOGIN = "Check its login and model, then run `cleveragents retry`."
 LATER = "Wait or raise the quota with its provider, then run `cleveragents retry`."
 SMALLER = "Run `cleveragents retry`, or give it a smaller task."
 HINTS = {
@@ -37,8 +38,13 @@ def answered(spec: AgentSpec, error: RequestError, secrets: Sequence[str]) -> Ag
     details = f" {json.dumps(error.data, ensure_ascii=False)}" if error.data else ""
     return AgentError(
         f"The agent {spec.label} failed: {redact(f'{error}{details}', secrets)[:2000]}",
-        hint=HINTS.get(error.code, "Check its login and model, then run `cleveragents retry`."),
+        hint=HINTS.get(error.code, CHECK_LOGIN),
     )
+
+
+def provider_failed(spec: AgentSpec, reply: str) -> AgentError:
+    """The agent ended its turn in the usual way, but had marked it as failed."""
+    return AgentError(f"The agent {spec.label} failed: {reply[-2000:]}", hint=CHECK_LOGIN)
 
 
 def ended_early(spec: AgentSpec, stop_reason: str, reply: str) -> AgentError:

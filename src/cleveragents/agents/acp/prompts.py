@@ -13,9 +13,11 @@ from cleveragents.domain.gate import Reply, Step
 STRATEGIZE = """\
 Plan this task, but do not carry it out yet: edit nothing until the plan is approved. You may run \
 tests, since this copy is thrown away.
-Read any AGENTS.md or CLAUDE.md, and what else you need. End your reply with one JSON object:
+Read what you need, and any AGENTS.md or CLAUDE.md in the folders that you will change. End your \
+reply with one JSON object:
 {"summary": "what is wrong and what you will do", "steps": ["..."], \
-"paths": ["each file that you will change"], "risks": ["..."]}"""
+"paths": ["each file that you will change"], "risks": ["..."], \
+"questions": ["only what the person must decide, with what you assume if they do not"]}"""
 EXECUTE = """\
 Carry out this task now: the strategy is approved, and this is a fresh copy. Keep to the \
 strategy, and do not commit. Nobody can answer questions. End with a short report."""
@@ -26,6 +28,7 @@ def briefing(job: Job, memory: Memory) -> str:
     """The first prompt of a start. It is complete, so a fresh session can go on from it."""
     parts = [
         EXECUTE if memory.executing else STRATEGIZE,
+        _section("This copy of the project", [str(job.sandbox.root)]),
         _section("Task", [job.task]),
         _section("Arguments", (f"{name}: {value}" for name, value in job.arguments.items())),
         _section("Approved strategy" if memory.executing else "Earlier strategy", _lines(job)),
@@ -61,7 +64,7 @@ def strategy_in(reply: str) -> Strategy:
         with suppress(ValueError, RecursionError):
             found, _ = decoder.raw_decode(reply, start.start())
             if isinstance(summary := found.get("summary"), str) and summary.strip():
-                lists = (_texts(found.get(key)) for key in ("steps", "paths", "risks"))
+                lists = (_texts(found.get(key)) for key in ("steps", "paths", "risks", "questions"))
                 return Strategy(summary.strip(), *lists)
     return Strategy(reply)
 
@@ -77,6 +80,7 @@ def _lines(job: Job) -> Iterable[str]:
         yield from (f"{number}. {step}" for number, step in enumerate(strategy.steps, 1))
         yield from (f"Path: {path}" for path in strategy.paths)
         yield from (f"Risk: {risk}" for risk in strategy.risks)
+        yield from (f"Question: {question}" for question in strategy.questions)
 
 
 def _section(heading: str, lines: Iterable[str]) -> str:

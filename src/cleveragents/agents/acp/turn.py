@@ -48,6 +48,7 @@ class Turn:
         self._counted: dict[str, str] = {}
         self._not_taken: set[str] = set()
         self._refusal = ""
+        self._has_failed = False
         self._ending = Ending.FINISHED
 
     def run(self, prompt: str) -> tuple[Ending, str]:
@@ -69,6 +70,8 @@ class Turn:
         if self._ending is not Ending.FINISHED:
             return (self._ending if self._task.done() else Ending.STOPPED), self._refusal
         stop_reason, reply = self._connection.result(self._task).stop_reason, self._transcript.reply
+        if self._has_failed:
+            raise faults.provider_failed(self._job.agent, reply)
         if stop_reason != "end_turn" or not (reply or (self._counted and self._memory.executing)):
             raise faults.ended_early(self._job.agent, stop_reason, reply)
         return Ending.FINISHED, reply
@@ -89,6 +92,9 @@ class Turn:
                 self._answer(event)
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 self._transcript.add(text)
+            case schema.SessionInfoUpdate(field_meta={"codex": {"threadStatus": {"type": status}}}):
+                # Codex gives its provider's error as a reply, and ends the turn as if all was well.
+                self._has_failed |= status == "systemError"
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 call = self._merged(event)
                 if call.status in ("completed", "failed"):

@@ -15,7 +15,11 @@ from cleveragents.domain.errors import UsageError
 plan_options = options(
     click.option("--command", metavar="CMD", help="Let this shell command do the work."),
     click.option("--agent", metavar="NAME", help="Let a preset or configured agent do the work."),
-    click.option("--model", metavar="NAME", help="Let this model do the work, as PROVIDER:NAME."),
+    click.option(
+        "--model",
+        metavar="NAME",
+        help="Let this model do the work, as PROVIDER:NAME. With --agent, that agent's model.",
+    ),
     click.option("--base-url", metavar="URL", help="The server that runs the model."),
     click.option("--api-key-env", metavar="NAME", help="The variable that holds the server's key."),
     parameters.autonomy_options,

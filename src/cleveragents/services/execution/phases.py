@@ -162,6 +162,7 @@ class Phases:
                 private_paths=frozenset(map(path_text, workspace.snapshot.private)),
                 mcp_servers=settings.mcp_servers,
                 trusted_files=settings.trusted_files,
+                home=self._workbench.agent_homes / plan.id,
             )
         finally:
             supervisor.record()

@@ -28,6 +28,7 @@ class Workbench:
         self._installation, self._projects = installation, ProjectService(installation)
         self._store = installation.store
         self.pool = Pool(installation.folder / "workspaces", self._need)
+        self.agent_homes = installation.folder / "agent-homes"
         self._prepared = PreparedStore(installation.folder / "prepared")
 
     @contextmanager
@@ -97,11 +98,15 @@ class Workbench:
         return self._installation.folder / "never-rebuilt" / name
 
     def trim(self, *, everything: bool = False) -> int:
-        """Delete idle workspaces, and then what `setup` made for them. Count the workspaces."""
+        """Delete idle workspaces, what `setup` made for them, and idle homes. Count the first."""
         removed = self.pool.trim(0 if everything else MOST_IDLE)
         self._prepared.trim(
             self._installation.folder / "workspaces", 0 if everything else MOST_KEPT
         )
+        if self.agent_homes.exists():
+            from cleveragents.agents.homes.home import tidy_homes
+
+            tidy_homes(self.agent_homes, lambda plan_id: not everything and self._goes_on(plan_id))
         if everything:
             files.remove(self._installation.folder / "never-rebuilt")
         return removed
@@ -117,6 +122,10 @@ class Workbench:
             error.terminal_hint = f"Run `cleveragents retry {plan.id} --fresh` to redo the work."
             raise
         workspace.put(files.outcome(merged))
+
+    def _goes_on(self, plan_id: str) -> bool:
+        plan = self._store.plans.get(plan_id)
+        return plan is not None and not plan.is_terminal
 
     def _need(self, claim: str) -> Need:
         plan = self._store.plans.get(claim.partition(":")[0])
