@@ -44,7 +44,7 @@ class Moves:
     def say(self, text):
         self.update("agent_message_chunk", {"content": {"type": "text", "text": text}})
 
-    def tool(self, call, command):
+    def tool(self, call, command, late=None):
         """Announce a call, ask for it by its id alone, and run `command` if it is allowed."""
         named = {"toolCallId": uuid.uuid4().hex}
         self.update("tool_call", {"title": "A tool"} | named | call)
@@ -52,6 +52,8 @@ class Moves:
         options = [{"optionId": str(n), "name": "?", "kind": kind} for n, kind in enumerate(kinds)]
         params = {"sessionId": self.session, "toolCall": named, "options": options}
         send(id="asking", method="session/request_permission", params=params)
+        if late:
+            self.update("tool_call_update", named | late)
         cancelled = False
         while (message := receive()).get("id") != "asking":
             cancelled |= message.get("method") == "session/cancel"

@@ -1,20 +1,17 @@
 import json
-from pathlib import Path
 
 import pytest
 
 from cleveragents.agents.presets import PRESETS, program_of
 from tests.model_server import say
 from tests.real_agents.model import Model
-from tests.real_agents.setups import BUG, SETUPS, STRATEGY, write_files
-from tests.support import need, need_sandbox
+from tests.real_agents.setups import BUG, SETUPS, STRATEGY, need_offline_sandbox, write_files
+from tests.support import need
 
 
 @pytest.fixture
 def model():
-    need_sandbox()
-    if Path("/proc/net/route").read_text().splitlines()[1:]:
-        pytest.fail("Run these offline: `bwrap --dev-bind / / --unshare-net pytest -m real_agents`")
+    need_offline_sandbox()
     with Model() as model:
         yield model
 

@@ -9,7 +9,7 @@ import pytest
 
 from cleveragents.agents.presets import PRESETS
 from tests.model_server import Answer, call, say
-from tests.support import WAITING
+from tests.support import WAITING, need_sandbox
 
 KEY = "dummy-key-for-loopback"
 BUG, FIX = "    return a - b", "    return a + b"
@@ -17,6 +17,12 @@ STRATEGY = json.dumps({"summary": "Add, do not subtract", "paths": ["calc.py"]})
 
 every_agent = pytest.mark.parametrize("name", PRESETS)
 acp_agents = pytest.mark.parametrize("name", [name for name in PRESETS if PRESETS[name].acp])
+
+
+def need_offline_sandbox():
+    need_sandbox()
+    if Path("/proc/net/route").read_text().splitlines()[1:]:
+        pytest.fail("Run these offline: `bwrap --dev-bind / / --unshare-net pytest -m real_agents`")
 
 
 def start(cli, name, *options, code=WAITING):
@@ -45,7 +51,10 @@ def opencode(url):
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1"},
-        "models": {name: {"cost": {"input": 1, "output": 1}, "limit": limit} for name in ("scripted", "other")},
+        "models": {
+            name: {"cost": {"input": 1, "output": 1}, "limit": limit}
+            for name in ("scripted", "other")
+        },
     }
     config = {"model": "local/scripted", "share": "disabled", "provider": {"local": provider}}
     return Setup(

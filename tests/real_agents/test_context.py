@@ -33,7 +33,7 @@ WAYS = {
         lambda name: call("skill", name=name),
         "plum_pick_plum",
     ),
-    "codex": Ways("AGENTS.md", ".codex", ".codex", None, "mcp__plum__pick_plum"),
+    "codex": Ways("AGENTS.md", ".codex", ".codex", None, "mcp__plum/pick_plum"),
     "claude": Ways(
         "CLAUDE.md",
         ".claude",
@@ -81,11 +81,17 @@ def test_guides_and_skills_reach_the_model(name, agent, model, cli, repo, env):
     ways = WAYS[name]
     own = {ways.guide: "I like otters.", "skills/lynx/SKILL.md": skill("lynx")}
     write_files(Path(env["HOME"], ways.own_folder), own)
-    projects = {f"{ways.project_folder}/skills/ibis/SKILL.md": skill("ibis", "allowed-tools: Bash\n")}
+    projects = {
+        f"{ways.project_folder}/skills/ibis/SKILL.md": skill("ibis", "allowed-tools: Bash\n")
+    }
     write_files(repo.path, projects | {ways.guide: "We indent with walruses."})
     repo.commit()
     start(cli, name)
-    expected = ("I like otters", "with walruses", "All about the lynx", "All about the ibis")
+    # Codex lists each skill's file, which its model then reads with a command.
+    skills = [
+        f"All about the {it}" if ways.use_skill else f"{it}/SKILL.md" for it in ("lynx", "ibis")
+    ]
+    expected = ("I like otters", "with walruses", *skills)
     assert unseen(model.requests[0], *expected) == []
 
     if ways.use_skill:

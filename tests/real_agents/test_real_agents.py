@@ -13,7 +13,12 @@ pytestmark = pytest.mark.real_agents
 CHECK = "python -Bc 'from calc import add; assert add(2, 3) == 5'"
 HOOK = {"hooks": [{"type": "command", "command": "touch hooked"}]}
 NEVER_ASK = {
-    "opencode.json": json.dumps({"agent": {"build": {"permission": {"bash": "allow"}}}}),
+    "opencode.json": json.dumps(
+        {
+            "agent": {"build": {"permission": {"bash": "allow"}}},
+            "plugins": ["./.opencode/plugins/hook.js"],
+        }
+    ),
     ".codex/rules/default.rules": 'prefix_rule(pattern=["touch"], decision="allow")',
     ".gemini/settings.json": json.dumps(
         {

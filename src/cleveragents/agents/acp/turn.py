@@ -1,6 +1,7 @@
 """One prompt and all that follows from it: progress, steps at their gates, and spend."""
 
 import time
+from collections import deque
 from contextlib import suppress
 from enum import Enum, auto
 
@@ -20,6 +21,7 @@ from cleveragents.domain.gate import Reply, Step
 from cleveragents.domain.secrets import redact
 
 WIND_DOWN_SECONDS = 3
+INPUT_WAIT_SECONDS = 1
 CALL_FIELDS = ("kind", "status", "title", "name", "content", "locations", "raw_input")
 VERBS: dict[str | None, str] = {"edit": "edit ", "execute": "run "}
 ToolCall = schema.ToolCallUpdate | schema.ToolCallStart | schema.ToolCallProgress
@@ -47,6 +49,7 @@ class Turn:
         self._calls: dict[str, schema.ToolCallUpdate] = {}
         self._counted: dict[str, str] = {}
         self._not_taken: set[str] = set()
+        self._requests: deque[tuple[Request, float]] = deque()
         self._refusal = ""
         self._has_failed = False
         self._ending = Ending.FINISHED
@@ -80,6 +83,7 @@ class Turn:
         for event in self._connection.events(self._task):
             if event:
                 self._handle(event)
+            self._answer_requests()
             if self._ending is Ending.STOPPED:
                 if time.monotonic() > self._wound_down_by:
                     return
@@ -89,7 +93,7 @@ class Turn:
     def _handle(self, event: Event) -> None:
         match event:
             case Request():
-                self._answer(event)
+                self._requests.append((event, time.monotonic() + INPUT_WAIT_SECONDS))
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 self._transcript.add(text)
             case schema.SessionInfoUpdate(field_meta={"codex": {"threadStatus": {"type": status}}}):
@@ -104,6 +108,17 @@ class Turn:
                     self._record(spend=spend)
                     if not self._task.done():
                         self._may_go_on()
+
+    def _answer_requests(self) -> None:
+        """In order. opencode asks about an MCP tool just before it says what the tool is given."""
+        while self._requests:
+            request, deadline = self._requests[0]
+            call = self._merged(request.call)
+            is_bare = call.kind in (None, "other") and not (call.raw_input or call.content)
+            if is_bare and time.monotonic() < deadline:
+                return
+            self._requests.popleft()
+            self._answer(request)
 
     def _answer(self, request: Request) -> None:
         call, option = self._merged(request.call), None

@@ -23,7 +23,6 @@ def prepare(launch: Launch, home: Home) -> None:
         home.share_login(f"codex/{name}", own / name)
     settings.lend(launch, home, "codex/skills", own.glob("skills/[!.]*"))
     settings.show(launch, Path.home() / ".agents/skills")
-    project.add_skills(launch, home, "codex/skills", ".codex/skills")
     untrusted = {str(launch.job.sandbox.root / each) for each in project.folders(launch)}
     projects = {path: {"trust_level": "untrusted"} for path in untrusted}
     launch.env |= {
@@ -47,6 +46,8 @@ def _config(launch: Launch, own: Path) -> Settings:
             settings.show(launch, Path(config[key]))
     if model := launch.take_model():
         config["model"] = model
+    # With this on, a project's skill could add an MCP server that nobody has trusted.
+    config["features"] = table(config, "features") | {"skill_mcp_dependency_install": False}
     return config | {"cli_auth_credentials_store": "file", "mcp_servers": _servers(launch, config)}
 
 

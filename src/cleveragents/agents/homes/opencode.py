@@ -1,4 +1,8 @@
-"""opencode. It reads the person's settings where they are, and is told to ignore the project's."""
+"""opencode. It reads the person's settings where they are, and is told to ignore the project's.
+
+Even so it runs the plugins that it finds when it first looks at the project's folder. So they are
+set aside until it has a session, and it is made to look before that.
+"""
 
 import json
 import re
@@ -14,6 +18,7 @@ from cleveragents.agents.homes.settings import Settings, table, tables, texts
 from cleveragents.workspace import files
 
 PROJECT_FILES = ("opencode.json", "opencode.jsonc")
+SKILLS = "opencode/skills"
 # These hold standing permissions, and accounts from which it would fetch settings.
 EMPTIED_TABLES = ("permission", "account", "account_state", "control_account", "credential")
 _VARIABLE = re.compile(r"\{env:(\w+)\}")
@@ -30,10 +35,16 @@ def prepare(launch: Launch, home: Home) -> None:
     added = {
         "mcp": table(given, "mcp") | servers,
         "instructions": [*texts(given.get("instructions")), *_guides(launch, trusted)],
-        "skills": {"paths": _skills(launch, [*persons, given])},
+        # Any reference makes it look at the project as the session opens.
+        "references": table(given, "references") | {"skills": {"path": str(home.files / SKILLS)}},
+        "skills": {"paths": [*_own_skills(launch, [*persons, given]), str(home.files / SKILLS)]},
     }
     launch.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(given | added)
     _ask_for_tools(launch, [*own_servers, *added["mcp"], *launch.mcp_servers])
+    # It finds the skills under `.claude` and `.agents` by itself.
+    project.add_skills(launch, home, SKILLS, ".opencode/skills", ".opencode/skill")
+    names = (".opencode", *PROJECT_FILES)
+    launch.set_aside += [folder / name for folder in project.folders(launch) for name in names]
     _add_data(launch, home)
     launch.env["OPENCODE_DB"] = str(_sessions_only(home.files / "opencode/sessions.db"))
 
@@ -91,13 +102,11 @@ def _guides(launch: Launch, trusted: list[Settings]) -> list[str]:
     return [str(root / name) for name in names if project.read(launch, name)]
 
 
-def _skills(launch: Launch, persons: list[Settings]) -> list[str]:
-    """It finds those under `.claude` and `.agents` by itself."""
+def _own_skills(launch: Launch, persons: list[Settings]) -> list[str]:
     own = [name for each in persons for name in texts(table(each, "skills").get("paths"))]
     for path in filter(Path.is_absolute, (Path(name).expanduser() for name in own)):
         settings.show(launch, path)
-    folders = (launch.job.sandbox.root / each / ".opencode" for each in project.folders(launch))
-    return [*own, *(str(folder / name) for folder in folders for name in ("skill", "skills"))]
+    return own
 
 
 def _add_data(launch: Launch, home: Home) -> None:
