@@ -183,3 +183,13 @@ def test_a_permission_written_into_opencodes_database_does_not_last(launch_of):
     with launch_of("opencode") as launch, closing(sqlite3.connect(launch.env["OPENCODE_DB"])) as db:
         assert db.execute("SELECT * FROM session").fetchall() == [(1, None)]
         assert db.execute("SELECT * FROM permission").fetchall() == []
+
+
+def test_opencode_gets_the_keys_that_its_settings_name(launch_of, env, monkeypatch):
+    options = {"apiKey": "{file:~/key}", "headers": {"X-Team": "{env:TEAM}"}}
+    config = {"provider": {"own": {"options": options}}}
+    write(env["HOME"], {".config/opencode/opencode.json": config, "key": "key-in-a-file\n"})
+    monkeypatch.setenv("TEAM", "ours")
+    with launch_of("opencode") as launch:
+        assert Path(env["HOME"], "key") in launch.access.readonly_mounts
+    assert (launch.env["TEAM"], "key-in-a-file" in launch.secrets) == ("ours", True)

@@ -146,3 +146,12 @@ def test_no_rule_or_skill_of_the_persons_lets_claude_skip_a_gate(name, agent, mo
     model.will(call("Skill", skill="lynx"), agent.run("touch made"))
     assert cli("approve", "--json", code=WAITING).json["waiting_on"] == "run_command"
     assert "touch made" in cli("show").out
+
+
+@pytest.mark.parametrize("name", ["claude"])
+def test_claude_follows_a_projects_imports_and_rules(name, agent, model, cli, repo):
+    guides = {"CLAUDE.md": "@docs/style.md", "docs/style.md": "Tabs are herons."}
+    write_files(repo.path, guides | {".claude/rules/tests.md": "Tests are badgers."})
+    repo.commit()
+    start(cli, name)
+    assert unseen(model.requests[0], "are herons", "are badgers") == []

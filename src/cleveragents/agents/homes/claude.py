@@ -11,6 +11,7 @@ from cleveragents.agents.homes.home import Home
 from cleveragents.agents.homes.launch import Launch
 from cleveragents.agents.homes.settings import Settings, table, tables, texts, without
 from cleveragents.domain.errors import AgentError
+from cleveragents.sandbox.environment import PERSONS_PROXY
 
 HELPER_SECONDS = 60
 ACCOUNT = ("primaryApiKey", "oauthAccount", "customApiKeyResponses", "hasCompletedOnboarding")
@@ -42,11 +43,13 @@ def prepare(launch: Launch, home: Home) -> None:
 
 def _variables(launch: Launch, persons: Settings) -> dict[str, str]:
     """Those in its settings, which win over the environment."""
-    given = without(table(persons, "env"), "CLAUDE_CONFIG_DIR")
+    is_proxied = launch.job.sandbox.confined and not launch.access.network
+    ours = ("CLAUDE_CONFIG_DIR", *(PERSONS_PROXY if is_proxied else ()))
+    given = without(table(persons, "env"), *ours)
     env = {name: str(value) for name, value in given.items()}
     if model := launch.take_model():
         env["ANTHROPIC_MODEL"] = model
-    launch.env |= env
+    launch.env |= without(env, "PATH")
     if clouds.is_on(launch, "CLAUDE_CODE_USE_BEDROCK"):
         clouds.use_bedrock(launch)
     if clouds.is_on(launch, "CLAUDE_CODE_USE_VERTEX"):

@@ -15,6 +15,7 @@ from cleveragents.agents.homes import clouds, project, settings
 from cleveragents.agents.homes.home import Home
 from cleveragents.agents.homes.launch import Launch
 from cleveragents.agents.homes.settings import Settings, table, tables, texts
+from cleveragents.domain.secrets import secrets_in
 from cleveragents.workspace import files
 
 PROJECT_FILES = ("opencode.json", "opencode.jsonc")
@@ -54,25 +55,27 @@ def _persons_settings(launch: Launch) -> list[Settings]:
     own = launch.persons_folder("XDG_CONFIG_HOME", "~/.config") / "opencode"
     state = launch.persons_folder("XDG_STATE_HOME", "~/.local/state") / "opencode/model.json"
     launch.pass_on(["XDG_STATE_HOME"])
-    named = [
-        Path(launch.env[n]) for n in ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR") if launch.env.get(n)
-    ]
+    variables = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR")
+    named = [Path(launch.env[name]) for name in variables if launch.env.get(name)]
     shared = (".claude/CLAUDE.md", ".claude/skills", ".agents/skills")
     for path in (own, own / "skills", state, *named, *(Path.home() / name for name in shared)):
         settings.show(launch, path)
     paths = [*(own / name for name in ("config.json", *PROJECT_FILES)), *named]
     found = [settings.persons_settings(launch, path) for path in paths]
-    launch.pass_on(_VARIABLE.findall(json.dumps(found)))
-    for name in _FILE.findall(json.dumps(found, ensure_ascii=False)):
-        settings.show(launch, own / Path(name).expanduser())
-    chosen = json.dumps(
-        [launch.model, *(each.get(k) for each in found for k in ("model", "provider"))]
-    )
-    if "amazon-bedrock" in chosen:
-        clouds.use_bedrock(launch)
-    if "google-vertex" in chosen:
-        clouds.use_vertex(launch)
+    _add_keys(launch, own, json.dumps(found, ensure_ascii=False))
     return found
+
+
+def _add_keys(launch: Launch, own: Path, text: str) -> None:
+    launch.pass_on(_VARIABLE.findall(text))
+    for path in filter(Path.is_file, (own / Path(it).expanduser() for it in _FILE.findall(text))):
+        settings.show(launch, path)
+        if len(words := path.read_text(errors="replace").split()) == 1:  # A key, not a prompt.
+            launch.blank(secrets_in({"KEY": words[0]}))
+    if "amazon-bedrock" in f"{launch.model} {text}":
+        clouds.use_bedrock(launch)
+    if "google-vertex" in f"{launch.model} {text}":
+        clouds.use_vertex(launch)
 
 
 def _allow(launch: Launch, servers: dict[str, Settings]) -> None:

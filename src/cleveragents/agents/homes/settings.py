@@ -4,6 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +22,14 @@ Settings = dict[str, Any]
 _STRING = r'("(?:\\.|[^"\\])*")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[]}}])")
+_VARIABLE_NAME = re.compile(r"\$?[A-Z]+(_[A-Z]+)+")
 _IMPORT = re.compile(r"(?<!\S)@(\S+\.md)\b")
 
 
 def persons_settings(launch: Launch, path: Path) -> Settings:
     """Read a file of the person's. The agent may reach its base URLs, and its keys are blanked."""
     settings = parsed(path.read_bytes(), path) if path.is_file() else {}
-    launch.blank(secrets_of(settings))
+    launch.blank(filterfalse(_VARIABLE_NAME.fullmatch, secrets_of(settings)))
     if launch.job.agent.endpoints:
         launch.endpoints += configured_endpoints({}, [path])
     return settings
