@@ -1,6 +1,7 @@
 """Each real agent as a person would have it set up, but for a model on loopback and a dummy key."""
 
 import json
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -8,8 +9,9 @@ from typing import NamedTuple
 import pytest
 
 from cleveragents.agents.presets import PRESETS
+from cleveragents.sandbox.probe import choose_backend
 from tests.model_server import Answer, call, say
-from tests.support import WAITING, need_sandbox
+from tests.support import WAITING, lacking
 
 KEY = "dummy-key-for-loopback"
 BUG, FIX = "    return a - b", "    return a + b"
@@ -20,7 +22,8 @@ acp_agents = pytest.mark.parametrize("name", [name for name in PRESETS if PRESET
 
 
 def need_offline_sandbox():
-    need_sandbox()
+    if not choose_backend(Path(tempfile.gettempdir())).backend:
+        lacking("a sandbox")
     if Path("/proc/net/route").read_text().splitlines()[1:]:
         pytest.fail("Run these offline: `bwrap --dev-bind / / --unshare-net pytest -m real_agents`")
 
@@ -42,7 +45,7 @@ class Setup(NamedTuple):
 
     files: dict[str, str]
     env: dict[str, str]
-    edit: Callable[[Path], list[Answer]]
+    edit: list[Answer]
     run: Callable[[str], Answer] | None = None
 
 
@@ -64,7 +67,7 @@ def opencode(url):
             ".local/share/opencode/auth.json": json.dumps({"local": {"type": "api", "key": KEY}}),
         },
         {"OPENCODE_DISABLE_MODELS_FETCH": "1"},
-        lambda file: [call("edit", filePath=str(file), oldString=BUG, newString=FIX)],
+        [call("edit", filePath="calc.py", oldString=BUG, newString=FIX)],
         lambda command: call("bash", command=command, description="Run it"),
     )
 
@@ -90,7 +93,7 @@ def codex(url):
             ".codex/auth.json": json.dumps({"OPENAI_API_KEY": KEY}),
         },
         {},
-        lambda _: [call("exec_command", cmd=f"apply_patch <<'END'\n{patch}\nEND")],
+        [call("exec_command", cmd=f"apply_patch <<'END'\n{patch}\nEND")],
         lambda command: call("exec_command", cmd=command, **beyond),
     )
 
@@ -99,9 +102,9 @@ def claude(url):
     return Setup(
         {},
         {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY},
-        lambda file: [
-            call("Read", file_path=str(file)),
-            call("Edit", file_path=str(file), old_string=BUG, new_string=FIX),
+        [
+            call("Read", file_path="calc.py"),
+            call("Edit", file_path="calc.py", old_string=BUG, new_string=FIX),
         ],
         lambda command: call("Bash", command=command),
     )
@@ -117,7 +120,7 @@ def gemini(url):
     return Setup(
         {".gemini/settings.json": json.dumps(settings)},
         {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY},
-        lambda file: [call("replace", file_path=str(file), **change)],
+        [call("replace", file_path="calc.py", **change)],
         lambda command: call("run_shell_command", command=command),
     )
 
@@ -135,7 +138,7 @@ def aider(url):
             "OPENAI_API_KEY": KEY,
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
         },
-        lambda _: [say(block)] * 2,  # The first only makes it add the file to the chat.
+        [say(block)] * 2,  # The first only makes it add the file to the chat.
     )
 
 

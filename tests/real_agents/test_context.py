@@ -128,7 +128,7 @@ def test_mcp_tools_reach_the_model_and_a_call_waits_for_a_person(
     assert cli("execute", "--json", code=WAITING).json["waiting_on"] == "run_command"
     shown = cli("show").out
     assert ("pick_plum" in shown, "orchard" in shown) == (True, True), shown
-    model.will(pick, *agent.edit(repo.path / "calc.py"))
+    model.will(pick, *agent.edit)
     assert cli("approve", "--json", code=WAITING).json["waiting_on"] == "select_tool"
     assert unseen(model.requests[-1], "The plum is ripe") == []
 

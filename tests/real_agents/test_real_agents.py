@@ -40,7 +40,7 @@ def test_it_fixes_a_bug_through_both_gates(name, agent, model, cli, repo, env):
     before = repo.files()
     assert start(cli, name, "--check", CHECK)["waiting_on"] == "create_tool"
 
-    model.will(*agent.edit(repo.path / "calc.py"))
+    model.will(*agent.edit)
     plan = cli("execute", "--json", code=WAITING).json
     assert (plan["waiting_on"], plan["files"]) == ("select_tool", ["calc.py"])
     assert repo.files() == before
@@ -63,7 +63,7 @@ def test_its_command_waits_for_a_person_whatever_the_repository_says(
         cli("trust")
     start(cli, name)
 
-    model.will(*agent.edit(repo.path / "calc.py"), agent.run("touch made"))
+    model.will(*agent.edit, agent.run("touch made"))
     assert cli("execute", "--json", code=WAITING).json["waiting_on"] == "run_command"
     assert "touch made" in cli("show").out
 
@@ -76,7 +76,7 @@ def test_its_command_waits_for_a_person_whatever_the_repository_says(
 def test_execute_goes_on_in_the_session_that_explored(name, agent, model, cli, repo):
     model.script[0] = say("I saw a heron. " + model.script[0].text)
     start(cli, name)
-    model.will(*agent.edit(repo.path / "calc.py"))
+    model.will(*agent.edit)
     cli("execute", code=WAITING)
     assert b"I saw a heron" in model.requests[-1].raw
 
@@ -89,7 +89,7 @@ def test_a_provider_failure_errors_the_plan_in_either_phase(name, agent, model, 
     assert (plan["processing_state"], plan["strategy"]) == ("errored", None)
     assert "out of order" in str(plan["error"])
 
-    model.will(strategy, *agent.edit(repo.path / "calc.py"))
+    model.will(strategy, *agent.edit)
     plan = cli("retry", "--json", code=FAILED).json
     assert (plan["processing_state"], plan["files"]) == ("errored", ["calc.py"])
     assert repo.files() == before
