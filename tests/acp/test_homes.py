@@ -146,7 +146,8 @@ def test_gemini_takes_only_servers_from_a_trusted_file_and_only_its_keys_from_do
     with launch_of("gemini", trusted_files=trusted) as launch:
         given = json.loads(Path(launch.env["GEMINI_CLI_HOME"], ".gemini/settings.json").read_text())
     assert (given["model"], given["mcpServers"]) == ({"name": "m"}, {"plum": {"command": "plum"}})
-    assert (given["tools"], "hooks" in given) == ({"allowed": ["activate_skill"]}, False)
+    assert (given["tools"]["allowed"], "hooks" in given) == (["activate_skill"], False)
+    assert given["tools"]["shell"] == {"enableInteractiveShell": False}
     assert (launch.env["GEMINI_API_KEY"], "BANK_PASSWORD" in launch.env) == ("from-dotenv", False)
 
 

@@ -56,6 +56,8 @@ def _add_variables(launch: Launch, paths: list[Path]) -> None:
 def _config(launch: Launch, persons: Settings) -> Settings:
     trusted = settings.trusted_settings(launch, ".gemini/settings.json")
     tools = without(table(persons, "tools"), "autoAccept", "sandbox")
+    # Nobody can type into its commands, and Landlock has no pseudo-terminal to give them.
+    tools["shell"] = table(tools, "shell") | {"enableInteractiveShell": False}
     config = without(persons, *LEFT_OUT) | {
         "general": without(table(persons, "general"), "defaultApprovalMode"),
         "tools": tools | {"allowed": ["activate_skill"]},  # Which only reads the skill.
