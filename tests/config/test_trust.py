@@ -121,8 +121,10 @@ def test_a_misnamed_config_is_not_passed_over(app, repo):
     ],
 )
 def test_the_users_key_does_not_follow_an_agent_to_another_server(
-    app, repo, configure, theirs, key
+    app, repo, configure, monkeypatch, theirs, key
 ):
+    for name in ("MINE", "TEAM", "OPENROUTER_API_KEY"):
+        monkeypatch.setenv(name, "dummy")
     configure("agents: {usual: {model: 'openai:small', api_key_env: MINE}}")
     repo.write(CONFIG, f"agents: {{usual: {{{theirs}}}}}")
     app.config.trust(app.projects.here())

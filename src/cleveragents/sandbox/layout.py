@@ -34,6 +34,14 @@ class Layout(Struct, frozen=True, kw_only=True):
     def caches(self) -> Path:
         return self.layer / "caches"
 
+    @property
+    def stand_ins(self) -> Path:
+        """Has a file or link for each path of which a command does not get the real one.
+
+        It is made when a command needs it, and commands can write there.
+        """
+        return self.layer / "stand-ins"
+
     def written_to(self, name: str) -> Path:
         """Where the writes to one of the `sources` are kept."""
         return written_under(self.layer, name)

@@ -30,8 +30,7 @@ class View:
 
     def __init__(self, layout: Layout, backend: Backend) -> None:
         self._layout, self._backend, self._home = layout, backend, Path.home()
-        # It has a file or link for each path that a command does not get the real one of.
-        self._stand_ins = layout.layer / "stand-ins"
+        self._stand_ins = layout.stand_ins
 
     def rules(self, access: Access) -> Rules:
         layout, granted = self._layout, (*access.mounts, *access.readonly_mounts)

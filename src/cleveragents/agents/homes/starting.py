@@ -30,7 +30,7 @@ def launched(job: Job) -> Iterator[Launch]:
     home = Home(job.home.resolve())
     with home.opened(partial(_report_unsaved, job, home)):
         # Commands may get a stand-in for HOME that outlasts them, and agents read settings there.
-        files.remove(job.sandbox.layout.layer / "stand-ins")
+        files.remove(job.sandbox.layout.stand_ins)
         launch.mounts.append(home.files)
         prepare(launch, home)
         with _syncing_logins(launch, home):
