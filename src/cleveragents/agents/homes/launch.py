@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from cleveragents.agents.job import Job
 from cleveragents.domain.mcp import McpServer
 from cleveragents.domain.network import endpoints_of_urls
-from cleveragents.domain.secrets import longest_first, secrets_in
+from cleveragents.domain.secrets import longest_first, secrets_of
 from cleveragents.sandbox.layout import Access
 
 
@@ -80,10 +80,7 @@ class Launch:
         """Let the agent reach these servers, and blank their keys."""
         for server in servers:
             self.endpoints += endpoints_of_urls([server.url] if server.url else [])
-            self.blank(secrets_in(server.env | server.headers))
-            for name, value in server.headers.items():
-                if name.lower() == "authorization":
-                    self.blank(secrets_in({"TOKEN": value.rpartition(" ")[2]}))
+            self.blank(secrets_of(server, os.environ))
 
     def blank(self, secrets: Iterable[str]) -> None:
         with self._lock:
