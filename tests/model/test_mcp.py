@@ -96,3 +96,15 @@ def test_a_key_is_known_wherever_a_server_was_given_it():
     servers = McpServer("run", arguments, {"PAT": "${B}"}), McpServer(url="http://a.test/${C}/sse")
     found = {each for server in servers for each in secrets_of(server.with_variables(given), given)}
     assert found == {"sample-one", "sample-two", "sample-three", "sample-four"}
+
+
+def test_a_value_that_a_server_was_given_is_blanked_everywhere_and_never_written_over(
+    bench, monkeypatch
+):
+    monkeypatch.setenv("REGION", "sample-region")
+    bench.job["mcp_servers"] = {"sea": McpServer(command="true", env={"R": "sample-region"})}
+    bench.tree.write("a", "sample-region\n")
+    rewrite = call("write", path="a", content="[redacted]\nmore\n")
+    bench.results(call("run", command="cat a"), rewrite)
+    assert bench.tree.read("a") == "sample-region\n"
+    assert "sample-region" not in bench.supervisor.shown

@@ -162,7 +162,7 @@ def test_a_stream_that_breaks_is_asked_for_again(bench, wire):
     assert bench.execute(say("Hal", ending="dropped"), say("Done")) == "Done"
 
 
-@pytest.mark.parametrize("ending", ["abort", "error", "insufficient_system_resource"])
+@pytest.mark.parametrize("ending", ["abort", "error", "tool_calls", "insufficient_system_resource"])
 def test_a_reply_with_an_unknown_ending_is_no_report(bench, ending):
     assert bench.execute(Events((chunk({"content": "Now I"}, ending),)), say("Done")) == "Done"
 

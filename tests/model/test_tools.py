@@ -53,6 +53,7 @@ def test_search_finds_lines_and_lists_files_but_not_ignored_ones(bench):
         ({"glob": "[id]/*,src"}, "[id]/old\nsrc/net/a.ts"),
         ({"pattern": "forced"}, "dist/kept:1:forced"),
         ({"pattern": "needle"}, f"long:1:…{'é' * 234}needle"),
+        ({"pattern": r"\A\b{start}tries", "glob": "**.py,*.ts,!src"}, "b.py:1:tries"),
         ({"pattern": "^tries"}, "b.py:1:tries"),
         ({"pattern": "made", "path": "dist"}, "dist/c.js:1:made"),
         ({"pattern": "made"}, "Nothing found."),

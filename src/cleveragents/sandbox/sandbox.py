@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -89,6 +89,10 @@ class Sandbox:
     def starting_in(self, folder: str) -> "Sandbox":
         """This sandbox, with commands starting in another folder of the workspace."""
         return replace(self, layout=msgspec.structs.replace(self.layout, folder=folder))
+
+    def blanking(self, secrets: Iterable[str]) -> "Sandbox":
+        """This sandbox, with further `secrets`."""
+        return replace(self, private_values=(*self.private_values, *secrets))
 
     def beside(self, name: str) -> "Sandbox":
         """One for a program that runs meanwhile. It shares the files, and not what is installed."""

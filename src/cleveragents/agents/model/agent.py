@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 import msgspec
@@ -21,7 +22,7 @@ from cleveragents.agents.model.providers import keys_in_reach
 from cleveragents.agents.model.tools import Prepared, Result, Tools
 from cleveragents.domain.agent import Strategy
 from cleveragents.domain.errors import AgentError
-from cleveragents.domain.secrets import longest_first, redact
+from cleveragents.domain.secrets import redact, secrets_of
 from cleveragents.domain.state import Phase
 
 MOST_REMINDERS = 2
@@ -57,6 +58,8 @@ class ModelAgent:
 @contextmanager
 def _started(job: Job, phase: Phase) -> Iterator["_Loop"]:
     """All that the model starts, and every MCP server, ends with this block."""
+    of_servers = (each for s in job.mcp_servers.values() for each in secrets_of(s, os.environ))
+    job = replace(job, sandbox=job.sandbox.blanking((*keys_in_reach(job.agent), *of_servers)))
     with ExitStack() as scope:
         connection, servers = scope.enter_context(connected(job)), None
         if job.mcp_servers:
@@ -66,7 +69,7 @@ def _started(job: Job, phase: Phase) -> Iterator["_Loop"]:
         chars = context.result_chars(connection.window_tokens)
         tools = Tools(job, servers, strategizing=phase is Phase.STRATEGIZE, result_chars=chars)
         scope.callback(tools.commands.close)
-        loop = _Loop(job, connection, tools, servers.secrets if servers else ())
+        loop = _Loop(job, connection, tools)
         loop.open(phase)
         yield loop
 
@@ -77,12 +80,9 @@ class _Loop:
     Each reply and each result is saved as it comes, so stopping needs no work of its own.
     """
 
-    def __init__(
-        self, job: Job, connection: Connection, tools: Tools, secrets: tuple[str, ...]
-    ) -> None:
+    def __init__(self, job: Job, connection: Connection, tools: Tools) -> None:
         self._job, self._supervisor, self._tools = job, job.supervisor, tools
         self._memory, window = Memory(job.memory), connection.window_tokens
-        self._secrets = longest_first((*keys_in_reach(job.agent), *job.sandbox.secrets, *secrets))
         self._result_chars = context.result_chars(window)
         self._dialogue = Dialogue(connection, self._memory, tools.definitions, self._save)
         given, notice = self._memory.place.guides, job.supervisor.notice
@@ -204,7 +204,7 @@ class _Loop:
 
     def _safe(self, text: str) -> str:
         """Text that holds no secret and that JSON can carry."""
-        return redact(text, self._secrets).encode(errors="replace").decode()
+        return redact(text, self._job.sandbox.secrets).encode(errors="replace").decode()
 
 
 def _explained(error: Exception) -> Result:

@@ -26,7 +26,7 @@ from pydantic_ai.settings import ModelSettings
 from cleveragents.agents.job import Job
 from cleveragents.agents.model import context, faults
 from cleveragents.agents.model.ollama import ollama_window
-from cleveragents.agents.model.providers import close_model, keys_in_reach, load_model
+from cleveragents.agents.model.providers import close_model, load_model
 from cleveragents.agents.model.settings import settings_for
 from cleveragents.agents.model.spend import spend_of
 
@@ -43,7 +43,7 @@ class Connection:
 
     def __init__(self, job: Job, model: Model, portal: BlockingPortal) -> None:
         self._spec, self._supervisor, self._name = job.agent, job.supervisor, job.agent.model or ""
-        self._model, self.portal = model, portal
+        self._model, self.portal, self._secrets = model, portal, job.sandbox.secrets
         self._settings = settings_for(job.agent, model)
         self.window_tokens = context.window_tokens(job.agent, self._known_window())
 
@@ -108,7 +108,7 @@ class Connection:
 
     def _back_off(self, error: Exception, retries: int) -> None:
         """Wait for another attempt, or raise if there is to be none."""
-        problem = faults.explained(error, self._name, keys_in_reach(self._spec))
+        problem = faults.explained(error, self._name, self._secrets)
         delay = faults.retry_delay_seconds(error, retries)
         if delay is None or delay >= self._supervisor.seconds_left():
             raise problem

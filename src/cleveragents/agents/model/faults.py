@@ -124,6 +124,7 @@ def unusable(response: ModelResponse, model: str, *, is_endless: bool) -> AgentE
     if response.finish_reason == "length" or is_endless:
         return AgentError(cut_off, hint=ANOTHER_MODEL)
     is_whole = str(details.get("finish_reason") or "stop").lower() in WHOLE_ENDINGS
+    is_whole &= bool(response.tool_calls) or response.finish_reason != "tool_call"  # It lost one.
     if response.finish_reason == "error" or response.state != "complete" or not is_whole:
         return BrokenReplyError(cut_off, hint=ANOTHER_MODEL)
     if not response.tool_calls and not (response.text or "").strip():

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import re
 import shlex
 import subprocess
@@ -25,7 +24,7 @@ from cleveragents.agents.job import Job
 from cleveragents.agents.model.files import ToolError
 from cleveragents.agents.model.providers import http_client
 from cleveragents.domain.mcp import McpServer
-from cleveragents.domain.secrets import longest_first, redact, secrets_of
+from cleveragents.domain.secrets import redact
 from cleveragents.sandbox.layout import Access
 from cleveragents.sandbox.process import BASH, POLL_SECONDS
 
@@ -49,9 +48,6 @@ class McpTools:
     def __init__(self, job: Job, portal: BlockingPortal) -> None:
         self._job, self._portal = job, portal
         self.tools: dict[str, McpTool] = {}
-        self.secrets = longest_first(
-            each for s in job.mcp_servers.values() for each in secrets_of(s, os.environ)
-        )
 
     def call(self, tool: McpTool, arguments: dict[str, Any]) -> str:
         answer = self._portal.start_task_soon(tool.client.call_tool, tool.name, arguments)
@@ -81,7 +77,7 @@ class McpTools:
                 self._job.supervisor.notice(f"The MCP server {name} is left out: {reason}")
 
     def _blanked(self, text: str) -> str:
-        return redact(text, (*self.secrets, *self._job.sandbox.secrets))
+        return redact(text, self._job.sandbox.secrets)
 
     def _start(
         self, server: McpServer, number: int, scope: ExitStack

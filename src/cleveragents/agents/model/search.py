@@ -25,7 +25,7 @@ BRACES = re.compile(r"\{([^{}]*)\}")
 NO_REPOSITORY = f"GIT_DIR={os.devnull} GIT_CONFIG_GLOBAL={os.devnull}"
 MATCHES_NOTHING = "a^"
 LINE_BREAK = re.compile(r"\n|(?<!\\)(?<!\[\^)(\\\\)*\\n(?![^\[]*\])")
-BYTE_ORDER_MARK, LINE_START = "\ufeff", re.compile(r"(?<![^(|):])\^")
+BYTE_ORDER_MARK, LINE_START = "\ufeff", re.compile(r"(?<![^(|):])(\^|\\A)")
 WORD_EDGE = re.compile(r"((?<!\\)(?:\\\\)*)\\[<>]")
 
 
@@ -74,6 +74,7 @@ class _Grep:
             return [Found(PurePosixPath(name)) for name in names]
         around = (f"-B{query.context}", f"-A{max(query.context, query.after)}")
         pattern = WORD_EDGE.sub(r"\1(?:\\b|[<>])", query.pattern).replace(UNKNOWN, ".")
+        pattern = re.sub(r"(?<=\\b)\{(start|end)(-half)?\}", "", pattern)
         pattern = LINE_START.sub(f"^(?:{BYTE_ORDER_MARK})?", pattern)
         # As UTF-8, a pattern cannot cross a byte that is not. So it is then tried byte by byte.
         for locale, options in (("C.UTF-8", "(*ANYCRLF)(*UCP)"), ("C", "(*ANYCRLF)")):
@@ -106,13 +107,16 @@ def _pathspecs(path: PurePosixPath, names: str) -> list[str]:
 
     It may name a folder, and its brackets may be part of a name, as in `[id]`.
     """
-    whole, magic = [f":(literal){path}"], ":(exclude,glob)" if names.startswith("!") else ":(glob)"
-    listed = (each for text in _without_braces(names.removeprefix("!")) for each in text.split(","))
-    inside = [each.strip().removeprefix("./").removeprefix(f"{path}/") for each in listed]
-    spellings = dict.fromkeys((*inside, *(each.replace("[", "[[]") for each in inside)))
-    globs = (PurePosixPath(glob.escape(str(path)), "**", each) for each in spellings)
-    specs = [f"{magic}{each}{end}" for each in globs for end in ("", "/**")] if names else []
-    return specs if specs and magic == ":(glob)" else [*whole, *specs]
+    items = [each.strip() for text in _without_braces(names) for each in (text, *text.split(","))]
+    wanted, unwanted = list[str](), list[str]()
+    for item in filter(None, dict.fromkeys(items)):
+        inside = item.removeprefix("!").removeprefix("./").removeprefix(f"{path}/")
+        inside = re.sub(r"\*\*(?=[^/*])", "**/*", inside)
+        for spelling in dict.fromkeys((inside, inside.replace("[", "[[]"))):
+            pattern = PurePosixPath(glob.escape(str(path)), "**", spelling)
+            (unwanted if item.startswith("!") else wanted).extend((f"{pattern}", f"{pattern}/**"))
+    included = [f":(glob){each}" for each in wanted] or [f":(literal){path}"]
+    return [*included, *(f":(exclude,glob){each}" for each in unwanted)]
 
 
 def _without_braces(pattern: str) -> list[str]:
