@@ -43,6 +43,13 @@ def test_an_ordinary_failure_is_not_blamed_on_the_sandbox(app, said):
     assert run(app, "true", checks=[f"echo '{said}'; false"]).checks[0].advice is None
 
 
+def test_a_check_that_wants_an_ignored_file_is_told_of_worktreeinclude(app, repo, backend):
+    repo.sh("printf '.env.test\\nbuild\\n' > .gitignore; touch .env.test")
+    missing = "cat $PWD/.env.test note.txt build/absent"
+    (check,) = run(app, "rm note.txt", checks=[missing]).checks
+    assert check.advice == "It wanted .env.test, which git ignores. List it in .worktreeinclude."
+
+
 @pytest.mark.parametrize("obstacle", ["no sandbox", "no trust"])
 def test_init_runs_nothing_of_a_strangers_unconfined_or_untrusted(cli, repo, obstacle):
     repo.write("Makefile", "test:\n\ttrue\n")

@@ -54,8 +54,18 @@ def test_one_that_is_coloured_or_only_a_long_word(app, repo):
 
 
 @pytest.mark.usefixtures("private")
-def test_a_urls_password_in_a_private_file_that_is_a_link(app, repo, configure):
+def test_a_urls_password_in_a_private_file_that_is_a_link(app, repo):
     repo.write("../shared/env", "URL=postgres://app:plainword@localhost/db\n")
     repo.sh(f"ln -sf {repo.path.parent}/shared/env .env")
-    configure("mounts: [../shared]")
     assert printed(app, "grep -o 'plain[a-z]*' .env") == "[redacted]\n"
+    assert run(app, "cat .env > copy").files == []
+
+
+@pytest.mark.usefixtures("private")
+def test_a_value_as_the_shell_reads_it(app, repo):
+    repo.write(".env", 'A="sample\\$value1"\n')
+    plan = run(app, '. ./.env; echo "$A" | tee -a note.txt')
+    assert (app.ledger.output(plan.id).tail, bool(plan.revision.reasons_to_always_ask)) == (
+        "[redacted]\n",
+        True,
+    )

@@ -14,7 +14,7 @@ from cleveragents.domain.errors import listed
 from cleveragents.domain.network import LOCALHOST, Endpoint, endpoints_of_urls, parse_endpoint
 
 DATABASE_PORTS = {3306, 5432, 5672, 6379, 9200, 11211, 27017}  # For an error that names no port.
-MOST_NAMED, MOST_LEADS = 3, 50
+MOST_NAMED, MOST_LEADS, MOST_WORDS = 3, 50, 500
 NO_FILE = re.compile(
     r"no such file|not found|not exist|cannot (open|find|access)|can't open|unable to (open|read)"
     r"|permission denied|not permitted|\b(ENOENT|EACCES)\b|could not (open|find|read)"
@@ -56,6 +56,7 @@ def advice(
     allowed: Sequence[Endpoint] | None,
     is_hidden: Callable[[Path], bool],
     as_on_host: Callable[[Path], Path],
+    left_out: Callable[[list[str]], list[str]],
     has_tmp: bool,
 ) -> str | None:
     """`allowed` is None if the command had the whole network."""
@@ -63,6 +64,9 @@ def advice(
     if paths := _hidden_paths(output, is_hidden, as_on_host):
         said.append(f"It wanted {listed(paths)}, which the sandbox hides. {IN_CONFIG}")
         said.append(f"  mounts: {json.dumps(paths, ensure_ascii=False)}")
+    words = (w for line in _lines_with(NO_FILE, output) for w in re.findall(r"[\w./-]+", line))
+    if ignored := left_out(list(dict.fromkeys(words))[:MOST_WORDS])[:MOST_NAMED]:
+        said.append(f"It wanted {listed(ignored)}, which git ignores. List it in .worktreeinclude.")
     if not has_tmp and any(map(NO_TMP.search, _lines_near(NO_FILE, output))):
         said.append("It wanted /tmp, which this sandbox closes. Have it use $TMPDIR.")
     if allowed is not None:
@@ -114,6 +118,10 @@ def _local_servers(output: str) -> Iterable[Endpoint]:
         ports = {each.laddr[1] for each in sockets if each.laddr and each.status == "LISTEN"}
         return [Endpoint(LOCALHOST, port) for port in sorted(numbers & ports)]
     return ()
+
+
+def _lines_with(sign: re.Pattern[str], output: str) -> list[str]:
+    return [line[:1000] for line in output.splitlines() if sign.search(line)][:MOST_LEADS]
 
 
 def _lines_near(sign: re.Pattern[str], output: str) -> Iterator[str]:

@@ -53,6 +53,7 @@ class Sandbox:
 
     Every command gets the variables in `env`, beside the harmless ones of this process, and may
     reach `endpoints`. `on_refused` hears of each host that one wanted in vain, once it has ended.
+    `left_out` tells which of some paths the checkout has, and the workspace was not given.
     """
 
     layout: Layout
@@ -61,6 +62,7 @@ class Sandbox:
     endpoints: Sequence[Endpoint] = ()
     limits: Limits = field(default_factory=Limits)
     private_values: Sequence[str] = ()
+    left_out: Callable[[Iterable[str]], list[str]] = lambda paths: []
     on_refused: Callable[[Endpoint], None] = lambda endpoint: None
 
     @property
@@ -167,12 +169,20 @@ class Sandbox:
             allowed=None if access.network else self._endpoints(access),
             is_hidden=view.hides(access),
             as_on_host=view.as_on_host,
+            left_out=lambda words: self.left_out(self._from_the_top(words)),
             has_tmp=self.has_namespaces,
         )
 
     @cached_property
     def _view(self) -> View | None:
         return View(self.layout, self.backend) if self.backend else None
+
+    def _from_the_top(self, words: Iterable[str]) -> Iterator[str]:
+        """Each that may be a path in the workspace, as one from its top."""
+        for word in words:
+            path = Path(os.path.normpath(self.root / self.layout.folder / word))
+            if self.root in path.parents and ".git" not in path.parts:
+                yield str(path.relative_to(self.root))
 
     def _endpoints(self, access: Access) -> list[Endpoint]:
         return [*self.endpoints, *map(parse_endpoint, access.endpoints)]

@@ -14,12 +14,9 @@ from cleveragents.domain.change import parents, path_text
 from cleveragents.domain.products import Staleness
 from cleveragents.domain.review_rules import matching
 from cleveragents.workspace import files
+from cleveragents.workspace.listing import BUILD_NAME
 from cleveragents.workspace.workspace import Workspace
 
-BUILD_NAME = re.compile(
-    rb"_?build(dir|[-_.].*)?|cmake-build-.*|target|dist|out|obj|lib|esm?|cjs"
-    rb"|\.(gradle|next|nuxt|svelte-kit|deps|libs|mypy_cache)"
-)
 # Python's packaging leaves these, and never works from them again.
 PYTHON_PACKAGING = re.compile(rb"bdist\..*|.*\.(whl|tar\.gz)")
 MOST_FILES_COPIED, MOST_BYTES_COPIED = 2_000, 64 << 20

@@ -27,6 +27,10 @@ GUIDANCE = re.compile(
 AGENT_FOLDER = re.compile(rb"(^|/)\.(agents|claude)/$")
 # Ignored files that a build leaves among its sources, and that spare the next one some work.
 OBJECT = re.compile(rb"\.(o|lo|d|tsbuildinfo)$")
+BUILD_NAME = re.compile(
+    rb"_?build(dir|[-_.].*)?|cmake-build-.*|target|dist|out|obj|lib|esm?|cjs"
+    rb"|\.(gradle|next|nuxt|svelte-kit|deps|libs|mypy_cache)"
+)
 LS_FILES = ("-c", "core.fsmonitor=false", "ls-files", "-z")
 
 

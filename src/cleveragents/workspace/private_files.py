@@ -81,16 +81,19 @@ def secret_values(checkout: Checkout, contents: Iterable[bytes]) -> tuple[str, .
 def persons_secrets(checkout: Checkout) -> tuple[str, ...]:
     """What to blank in the output of `after_apply` and hooks, which run in the checkout."""
     paths = included(checkout.git, ()) if (checkout.root / INCLUDE_FILE).is_file() else ()
-    contents = as_read_in(checkout, paths)
+    contents = as_read_in(checkout, paths).values()
     return longest_first((*secrets_in(os.environ), *secret_values(checkout, contents)))
 
 
-def as_read_in(checkout: Checkout, paths: Iterable[bytes]) -> Iterator[bytes]:
-    """What a command would find in each of the small ones, through any link."""
-    for place in (checkout.root / os.fsdecode(path) for path in paths):
+def as_read_in(checkout: Checkout, paths: Iterable[bytes]) -> dict[bytes, bytes]:
+    """What the person's commands find in each of the small ones, through any link."""
+    found = {}
+    for path in paths:
         with suppress(OSError):
+            place = checkout.root / os.fsdecode(path)
             if place.is_file() and place.stat().st_size < LARGEST_LIST_BYTES:
-                yield place.read_bytes()
+                found[path] = place.read_bytes()
+    return found
 
 
 def _secret_settings(content: bytes) -> Iterator[bytes]:
@@ -111,7 +114,8 @@ def is_notable(content: bytes) -> bool:
 
 def _values(content: bytes) -> list[bytes]:
     text = SETTING_NAME.sub(b"", content)
-    text += b"\n" + re.sub(rb"\\[nr]", b"\n", text)  # As a loader reads a key of several lines.
+    if b"\\" in text:  # Also as a loader or a shell reads it.
+        text += b"\n" + re.sub(rb"\\(.)", rb"\1", re.sub(rb"\\[nr]", b"\n", text))
     values = dict.fromkeys(value for pattern in VALUE_PATTERNS for value in pattern.findall(text))
     return [value for value in values if not PLAIN_WORD_OR_NUMBER.fullmatch(value)]
 

@@ -21,7 +21,7 @@ from cleveragents.workspace import bulk, files, filters
 from cleveragents.workspace.checkout import Checkout
 from cleveragents.workspace.copies import Copies
 from cleveragents.workspace.git import NO_CONFIG, Git, ignored
-from cleveragents.workspace.listing import by_repository
+from cleveragents.workspace.listing import BUILD_NAME, by_repository
 from cleveragents.workspace.merge import FileTree
 from cleveragents.workspace.private_files import (
     PrivateText,
@@ -172,9 +172,22 @@ class Workspace:
 
     @cached_property
     def private_values(self) -> tuple[str, ...]:
-        """The secrets in the `.worktreeinclude` files, as those were and as they are now."""
-        now = as_read_in(self.checkout, self.snapshot.private)
-        return secret_values(self.checkout, {*self._private_files().values(), *now})
+        """The secrets in the `.worktreeinclude` files, as those were in the snapshot."""
+        return secret_values(self.checkout, self._private_files().values())
+
+    def left_out(self, paths: Iterable[str]) -> list[str]:
+        """Of the person's files that git ignores, those among `paths` that are not provided."""
+        snapshot, root = self.snapshot, self.checkout.path + b"/"
+        provided = {*snapshot.packages, *snapshot.unwatched, *snapshot.objects, *snapshot.entries}
+        found = set()
+        for path in (each for each in map(os.fsencode, paths) if os.path.exists(root + each)):
+            way = (*parents(path), path)
+            is_built = any(BUILD_NAME.fullmatch(os.path.basename(each)) for each in way)
+            if provided.isdisjoint(way) and not (
+                is_built or os.path.lexists(self._path + b"/" + path)
+            ):
+                found.add(next((each for each in way if os.path.islink(root + each)), path))
+        return sorted(map(path_text, self.ignored(found))) if found else []
 
     def _private_files(self) -> dict[bytes, bytes]:
         """A large private file is no list of secrets, and is known only by an exact copy."""
@@ -191,6 +204,10 @@ class Workspace:
         for folder in (self.tree, self.scratch, self.folder / "originals"):
             folder.mkdir(exist_ok=True)
         self.snapshot = self._copier.refresh(self.snapshot, state_folder)
+        # A private file may be a link to one that no command can see, so it becomes a copy.
+        links = (path for path in self.snapshot.private if os.path.islink(self._path + b"/" + path))
+        found = as_read_in(self.checkout, links)
+        self.adopt({path: Version(stat.S_IFREG | 0o600, found[path]) for path in found})
 
     def _private_text(self, change: Change, sizes: dict[bytes, int]) -> PrivateText:
         entries, private = self.snapshot.entries, self.snapshot.private

@@ -107,6 +107,7 @@ class ProjectCommands:
             endpoints=list(map(parse_endpoint, request.policy.endpoints)),
             limits=self.plan.controls.limits,
             private_values=workspace.private_values,
+            left_out=workspace.left_out,
             on_refused=self._log_refusal,
         )
 
