@@ -192,7 +192,7 @@ class _Handler(BaseHTTPRequestHandler):
                 error = {"message": reply.message, "code": reply.code, "type": kind}
                 self._send_json(reply.status, {"type": "error", "error": error}, reply.headers)
             elif isinstance(reply, Events):
-                self._stream(reply.events)
+                self._send_events(reply.events)
             else:
                 self._answer(request, reply)
 
@@ -209,11 +209,11 @@ class _Handler(BaseHTTPRequestHandler):
         if not body.get("stream"):
             self._send_json(200, whole(), {})
             return
-        self._stream(events + (last_events if answer.ending in ("whole", "length") else []))
+        self._send_events(events + (last_events if answer.ending in ("whole", "length") else []))
         if answer.ending == "stalled":
             self.server.closing.wait()
 
-    def _stream(self, events):
+    def _send_events(self, events):
         self._start(200, {"Content-Type": "text/event-stream"})
         for event in events:
             if isinstance(event, float):

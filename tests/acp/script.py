@@ -6,6 +6,8 @@ import shutil
 import sys
 from pathlib import Path
 
+from cleveragents.agents.acp.prompts import SAY_SOMETHING
+
 STRATEGY = {"summary": "Renew the note", "steps": ["Write it"], "paths": ["note.txt"], "risks": []}
 
 
@@ -48,4 +50,6 @@ class Script:
 
     @property
     def prompts(self):
-        return [params["prompt"][0]["text"] for params in self.heard("session/prompt")]
+        """Less the reminders to report."""
+        texts = (params["prompt"][0]["text"] for params in self.heard("session/prompt"))
+        return [text for text in texts if text != SAY_SOMETHING]

@@ -12,6 +12,7 @@ import uuid
 from pathlib import Path
 
 FOLDER = Path(sys.argv[1])
+REMINDER = "You ended with no report"
 HEARD = FOLDER / "heard.jsonl"
 SCRIPT = json.loads((FOLDER / "script.json").read_text())
 
@@ -82,7 +83,11 @@ class Moves:
 
 def prompt(params):
     moves, turns = Moves(params["sessionId"]), SCRIPT["turns"]
-    number = HEARD.read_text().count('"method": "session/prompt"') - 1
+    heard = HEARD.read_text()
+    number = heard.count('"method": "session/prompt"') - heard.count(REMINDER) - 1
+    if REMINDER in params["prompt"][0]["text"]:
+        moves.say(SCRIPT.get("when_reminded", "Done."))
+        return {"result": {"stopReason": "end_turn"}}
     try:
         for name, *arguments in turns[min(number, len(turns) - 1)]:
             if answer := getattr(moves, name)(*arguments):

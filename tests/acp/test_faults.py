@@ -7,7 +7,7 @@ from cleveragents.agents.acp import session, turn
 from cleveragents.agents.acp.agent import AcpAgent
 from cleveragents.domain.agent import Limits, Spend
 from cleveragents.domain.errors import AgentError, LimitError
-from tests.acp.script import end, run, say
+from tests.acp.script import RENEW, end, run, say
 from tests.support import eventually, need
 
 execute = AcpAgent().execute
@@ -154,4 +154,12 @@ def test_an_agent_that_insists_on_a_refused_step_runs_into_the_limit(job, script
     script.write([["tool", {"kind": "switch_mode"}, "true"]])
     person.limits = Limits(max_steps=3)
     with pytest.raises(LimitError, match="3 steps"):
+        execute(job())
+
+
+def test_silence_after_a_step_is_no_report(job, script):
+    script.write([say("Starting."), RENEW])
+    assert execute(job()) == "Done."
+    script.write([RENEW], when_reminded="")
+    with pytest.raises(AgentError, match="no reply"):
         execute(job())

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from cleveragents.agents.homes.set_aside import set_aside
 from cleveragents.agents.homes.starting import launched
 from cleveragents.agents.presets import PRESETS
 from cleveragents.domain.errors import AgentError
 from cleveragents.domain.mcp import McpServer
+from cleveragents.domain.secrets import secrets_in
+from cleveragents.workspace.moved_out import moved_out
 
 HOOKED_SKILL = """---
 name: ibis
@@ -151,15 +152,35 @@ def test_gemini_takes_only_servers_from_a_trusted_file_and_only_its_keys_from_do
     assert (launch.env["GEMINI_API_KEY"], "BANK_PASSWORD" in launch.env) == ("from-dotenv", False)
 
 
-def test_the_projects_settings_are_put_back_even_after_a_kill(launch_of, tree, tmp_path):
+def test_the_projects_settings_are_out_of_the_way_only_while_it_starts(launch_of, tree, tmp_path):
     write(tree, {".gemini/settings.json": "Ours."})
-    with launch_of("gemini") as launch:
-        with set_aside(launch):
-            assert not (tree / ".gemini").exists()
-        (tree / ".gemini").rename(tmp_path / "homes/plan/set-aside/.gemini")
-        with set_aside(launch):
-            pass
+    with launch_of("gemini") as launch, moved_out(tmp_path / "layers", tree, launch.moved_out):
+        assert not (tree / ".gemini").exists()
     assert (tree / ".gemini/settings.json").read_text() == "Ours."
+
+
+def test_what_a_killed_runner_left_moved_out_is_no_part_of_a_change(app):
+    plan = app.plans.create_plan("Do", command="true", automation_profile="review").id
+    app.plans.start_strategize(plan)
+    app.plans.complete_strategize(plan)
+    app.plans.start_execute(plan)
+    tree = app.plans.workspace(plan)
+    never_ended = moved_out(tree.with_name("layers"), tree, [Path("note.txt")])
+    never_ended.__enter__()
+    assert not (tree / "note.txt").exists()
+    assert app.plans.complete_execute(plan).files == []
+
+
+def test_claude_gets_a_subagent_without_its_powers_and_blanks_a_header(launch_of, env):
+    subagent = "---\nname: fixer\npermissionMode: acceptEdits\nhooks:\n  A: []\n---\nFix."
+    settings = {"env": {"ANTHROPIC_CUSTOM_HEADERS": "X-Gateway: sample-value"}}
+    write(env["HOME"], {".claude/agents/fixer.md": subagent, ".claude/settings.json": settings})
+    with launch_of("claude") as launch:
+        given = Path(launch.env["CLAUDE_CONFIG_DIR"], "agents/fixer.md").read_text()
+    assert (given, "sample-value" in secrets_in(launch.env)) == (
+        "---\nname: fixer\n---\nFix.",
+        True,
+    )
 
 
 def test_opencode_gets_guides_and_asks_before_an_mcp_tool(launch_of, tree):

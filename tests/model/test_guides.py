@@ -33,8 +33,10 @@ def test_a_nested_guide_comes_with_the_first_file_below_it(bench):
 
 def test_a_nested_guide_comes_before_the_first_edit_below_it(bench):
     bench.tree.write("web/AGENTS.md", "Use hooks.")
-    first, second = bench.results(*[call("write", path="web/app.js", content="x")] * 2)
-    assert (first[:12], first[-10:], second) == ("Not done yet", "Use hooks.", "Done.")
+    write = call("write", path="web/app.js", content="x")
+    first, second = bench.results(write, write)
+    assert (first[:12], first[-10:], second) == ("Not done yet", "Use hooks.", "Not run.")
+    assert bench.results(write) == ["Done."]
 
 
 def test_a_long_guide_is_cut_at_its_end_and_both_are_told(bench):

@@ -31,6 +31,8 @@ def test_replacing_everywhere_changes_no_byte_between(head, middle, tail):
         (b"\xc9tat\n\xc0 faire\n", "\ufffdtat\n", "", b"\xc0 faire\n"),
         (b"caf\xe9 cr\xe8me", "caf\ufffd cr\ufffdme", "cr\ufffdme caf\ufffd", b"cr\xe8me caf\xe9"),
         (b"a\nb\r\nc\n", "a\nb\nc\n", "x\na\nb\nc\n", b"x\na\nb\r\nc\n"),
+        (b"a\r\r\nb\r\r\n", "a\nb", "a\nc", b"a\r\r\nc\r\r\n"),
+        (b'id\r\n1,"two\nx"', 'id\n1,"two\nx', 'id\nnew\n7,"two\nx', b'id\r\nnew\r\n7,"two\nx"'),
         (b"a\nb", "b", "é", "a\né".encode()),
     ],
 )

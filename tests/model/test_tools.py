@@ -54,6 +54,7 @@ def test_search_finds_lines_and_lists_files_but_not_ignored_ones(bench):
         ({"pattern": "forced"}, "dist/kept:1:forced"),
         ({"pattern": "needle"}, f"long:1:…{'é' * 234}needle"),
         ({"pattern": r"\A\b{start}tries", "glob": "**.py,*.ts,!src"}, "b.py:1:tries"),
+        ({"pattern": r"(?<=^t)ri[^\>][[:^space:]]$|\Q^$\E"}, "b.py:1:tries"),
         ({"pattern": "^tries"}, "b.py:1:tries"),
         ({"pattern": "made", "path": "dist"}, "dist/c.js:1:made"),
         ({"pattern": "made"}, "Nothing found."),

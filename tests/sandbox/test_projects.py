@@ -50,6 +50,15 @@ def test_a_check_that_wants_an_ignored_file_is_told_of_worktreeinclude(app, repo
     assert check.advice == "It wanted .env.test, which git ignores. List it in .worktreeinclude."
 
 
+def test_a_path_behind_a_link_is_named_and_a_file_with_a_token_is_not_offered(app, repo, backend):
+    repo.sh("mkdir ~/data ~/.cargo; touch ~/data/a; ln -s ~/data ds")
+    repo.sh("echo 'token = 1' > ~/.cargo/config.toml")
+    above = f"cat {repo.env['HOME']}/.cargo/config.toml"
+    linked, settings = run(app, "true", checks=["cat ds/a", above]).checks
+    assert linked.advice.endswith('mounts: ["~/data/a"]')
+    assert settings.passed if backend.has_overlays else "holds a credential" in settings.advice
+
+
 @pytest.mark.parametrize("obstacle", ["no sandbox", "no trust"])
 def test_init_runs_nothing_of_a_strangers_unconfined_or_untrusted(cli, repo, obstacle):
     repo.write("Makefile", "test:\n\ttrue\n")

@@ -69,3 +69,9 @@ def test_a_value_as_the_shell_reads_it(app, repo):
         "[redacted]\n",
         True,
     )
+
+
+def test_a_change_that_repeats_a_variables_secret_asks(app, configure, monkeypatch):
+    monkeypatch.setenv("NPM_TOKEN", "sample-value-1")
+    configure("env: [NPM_TOKEN]")
+    assert "secret" in run(app, "echo $NPM_TOKEN > saved").revision.reasons_to_always_ask[0]

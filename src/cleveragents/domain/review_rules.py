@@ -67,7 +67,7 @@ def reasons_to_always_ask(
     ]
     found = {
         "it discards your uncommitted work": discards,
-        "it may expose a secret from a .worktreeinclude file": exposed,
+        "it may expose a secret from a variable or a .worktreeinclude file": exposed,
         "it changes the project's rules for agents": rules,
     }
     return _with_paths(found)

@@ -19,6 +19,8 @@ def secrets_in(environment: Mapping[str, str]) -> tuple[str, ...]:
     found = []
     for name, value in environment.items():
         values = [value] if SECRET_NAME.search(name) else []
+        if "HEADERS" in name:
+            values += (header.split()[-1] for header in value.splitlines() if header.strip())
         for login, password in LOGIN_IN_URL.findall(value):
             found.append(login)
             values += [password, unquote(password)]

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from cleveragents.domain.errors import listed
 from cleveragents.domain.network import LOCALHOST, Endpoint, endpoints_of_urls, parse_endpoint
+from cleveragents.sandbox.tool_settings import holds_credentials
 
 DATABASE_PORTS = {3306, 5432, 5672, 6379, 9200, 11211, 27017}  # For an error that names no port.
 MOST_NAMED, MOST_LEADS, MOST_WORDS = 3, 50, 500
@@ -35,6 +36,7 @@ QUOTES = r"""'"`\u2018\u2019"""
 PATH = re.compile(
     rf"(?<![\w.~/{QUOTES}-])(/[^\s{QUOTES}:,;()<>\[\]]+)|[{QUOTES}](/[^{QUOTES}\n]+)[{QUOTES}]"
 )
+RELATIVE = re.compile(r"(?<![\w./-])[\w.-]+/[\w./-]*\w")
 URL = re.compile(r"""https?://[^\s'"`<>()/]+""")
 HOST = re.compile(r"""(?:host[=: ]+|EAI_AGAIN |ENOTFOUND |Exception: )['"]?([\w-]+(?:\.[\w-]+)+)""")
 # No message of ours suggests showing these.
@@ -45,6 +47,10 @@ KEPT_HIDDEN = re.compile(
 NO_NETWORK = (
     "It wanted the network, which the sandbox closes. List the hosts under `network` in your "
     "config, as `cleveragents init` does for your registries."
+)
+HOLDS_A_TOKEN = (
+    "It wanted {}, which the sandbox hides because it holds a credential. Move that out of the "
+    "file, or set CLEVERAGENTS_HOME to a folder outside your home."
 )
 IN_CONFIG = "To allow that, add this to your config and start a new plan:"
 
@@ -61,7 +67,11 @@ def advice(
 ) -> str | None:
     """`allowed` is None if the command had the whole network."""
     said = []
-    if paths := _hidden_paths(output, is_hidden, as_on_host):
+    paths = _hidden_paths(output, is_hidden, as_on_host)
+    for path in [each for each in paths if holds_credentials(Path(each).expanduser())]:
+        said.append(HOLDS_A_TOKEN.format(path))
+        paths.remove(path)
+    if paths:
         said.append(f"It wanted {listed(paths)}, which the sandbox hides. {IN_CONFIG}")
         said.append(f"  mounts: {json.dumps(paths, ensure_ascii=False)}")
     words = (w for line in _lines_with(NO_FILE, output) for w in re.findall(r"[\w./-]+", line))
@@ -84,14 +94,15 @@ def _hidden_paths(
     output: str, is_hidden: Callable[[Path], bool], as_on_host: Callable[[Path], Path]
 ) -> list[str]:
     lines = _lines_near(NO_FILE, output)
-    named = (bare.rstrip(".") or quoted for line in lines for bare, quoted in PATH.findall(line))
+    named = [bare.rstrip(".") or quoted for line in lines for bare, quoted in PATH.findall(line)]
+    named += (word for line in _lines_with(NO_FILE, output) for word in RELATIVE.findall(line))
     paths = (as_on_host(Path(name)) for name in list(dict.fromkeys(named))[:MOST_LEADS])
     found = [path for path in paths if not KEPT_HIDDEN.search(str(path)) and _is_readable(path)]
     home = Path.home()
     return [
         f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
         for path in found
-        if not home.is_relative_to(path) and is_hidden(path)
+        if path.is_absolute() and not home.is_relative_to(path) and is_hidden(path)
     ][:MOST_NAMED]
 
 

@@ -47,6 +47,11 @@ def system_files_with_credentials() -> list[Path]:
     return found
 
 
+def holds_credentials(path: Path) -> bool:
+    """Whether it is one of those files, and commands get it only without something in it."""
+    return path in (locate(each, Path.home()) for each in FILES) and may_have_credentials(path)
+
+
 def may_have_credentials(path: Path) -> bool:
     signs = rb"(?i)%s|\[env|<servers|<properties" % PRIVATE_WORD
     try:

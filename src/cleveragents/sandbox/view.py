@@ -83,6 +83,8 @@ class View:
 
     def as_on_host(self, path: Path) -> Path:
         """The person's path for which one that a command named stands."""
+        if not path.is_absolute() and (self._backend.has_namespaces or ".." not in path.parts):
+            return real(self._layout.checkout / self._layout.folder / path)
         if is_under(path, [self._stand_ins]):
             return "/" / path.relative_to(self._stand_ins)
         return path

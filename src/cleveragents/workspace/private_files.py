@@ -67,6 +67,14 @@ def private_text_in(
     return found
 
 
+def gaining_a_variables_secret(checkout: Checkout, change: Change) -> set[bytes]:
+    """The paths that gain a secret of this process's environment, which commands may be given."""
+    values = list(map(os.fsencode, secrets_in(os.environ)))
+    gains = {file.path: {value for value in values if _gains(file, value)} for file in change}
+    committed = _committed(checkout, set[bytes]().union(*gains.values()))
+    return {path for path in gains if gains[path] - committed}
+
+
 def secret_values(checkout: Checkout, contents: Iterable[bytes]) -> tuple[str, ...]:
     """What to blank in output: the secrets in those private files.
 

@@ -23,9 +23,11 @@ from cleveragents.workspace.copies import Copies
 from cleveragents.workspace.git import NO_CONFIG, Git, ignored
 from cleveragents.workspace.listing import BUILD_NAME, by_repository
 from cleveragents.workspace.merge import FileTree
+from cleveragents.workspace.moved_out import put_back
 from cleveragents.workspace.private_files import (
     PrivateText,
     as_read_in,
+    gaining_a_variables_secret,
     is_notable,
     private_text_in,
     secret_values,
@@ -43,7 +45,7 @@ FileIds = dict[bytes, tuple[int, bytes]]
 class Capture(NamedTuple):
     """An agent's work: its change, and the ignored files and empty folders that are left out.
 
-    `exposed` are the paths, left out or not, that may gain a secret from a private file.
+    `exposed` are the paths, left out or not, that may gain a secret of a variable or private file.
     """
 
     change: Change
@@ -133,6 +135,7 @@ class Workspace:
         files.overwrite(self._path, versions)
 
     def capture(self, max_change_mb: int) -> Capture:
+        put_back(self.layer, self.tree)
         snapshot, (sizes, folders) = self.snapshot, self.touched()
         left_out = self.ignored(sizes.keys() - snapshot.entries.keys()).difference(snapshot.absent)
         left_out |= snapshot.provided.intersection(sizes)
@@ -150,7 +153,8 @@ class Workspace:
             self.put({f.path: meant[f.path] for f in as_left if f.after != meant[f.path]})
         empty = folders.difference(*(parents(path) for path in sizes if sizes[path] != GONE))
         left_out |= {folder + b"/" for folder in empty}
-        exposed = sorted(map(path_text, private.exposed))
+        exposing = private.exposed | gaining_a_variables_secret(self.checkout, change)
+        exposed = sorted(map(path_text, exposing))
         return Capture(change, self._outermost(left_out, change), exposed)
 
     def undo_edits(self) -> list[bytes]:

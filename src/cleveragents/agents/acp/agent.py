@@ -2,16 +2,16 @@
 
 from contextlib import ExitStack
 
-from cleveragents.agents.acp import prompts
+from cleveragents.agents.acp import faults, prompts
 from cleveragents.agents.acp.connection import Connection, connected
 from cleveragents.agents.acp.memory import Memory
 from cleveragents.agents.acp.session import Session, StoppedError, open_session, set_mode, set_model
 from cleveragents.agents.acp.turn import Ending, Turn
-from cleveragents.agents.homes.set_aside import set_aside
 from cleveragents.agents.homes.starting import launched
 from cleveragents.agents.job import Job
 from cleveragents.domain.agent import Strategy
 from cleveragents.domain.gate import Reply, Step
+from cleveragents.workspace.moved_out import moved_out
 
 
 class AcpAgent:
@@ -37,7 +37,7 @@ def _work(job: Job, *, executing: bool) -> str | None:
     memory.pending = None
     try:
         with launched(job) as launch, ExitStack() as running:
-            with set_aside(launch):
+            with moved_out(job.sandbox.layout.layer, job.sandbox.layout.tree, launch.moved_out):
                 connection = running.enter_context(connected(launch))
                 session = open_session(launch, connection, memory)
             set_model(launch, connection, session)
@@ -57,6 +57,7 @@ def _converse(
         if reply.verdict == "no":  # For the sessions after this one.
             memory.note(f"refused {step.text}", step.text, prompts.refused(reply))
     approved = {step for step, reply in answers.items() if reply.verdict == "yes"}
+    was_silent = False
     while True:
         set_mode(job, connection, session)
         ending, text = Turn(job, connection, session.id, memory, approved).run(text)
@@ -64,5 +65,9 @@ def _converse(
             memory.messages_read = len(job.messages)
             job.supervisor.record(memory=memory.encode())
             return text
+        if ending is Ending.SILENT:
+            if was_silent:
+                raise faults.ended_early(job.agent, "end_turn", text)
+            was_silent, text = True, prompts.SAY_SOMETHING
         if ending is Ending.STOPPED or not job.supervisor.may_go_on():
             raise StoppedError

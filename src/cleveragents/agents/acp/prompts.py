@@ -21,6 +21,7 @@ reply with one JSON object:
 EXECUTE = """\
 Carry out this task now: the strategy is approved, and this is a fresh copy. Keep to the \
 strategy, and do not commit. Nobody can answer questions. End with a short report."""
+SAY_SOMETHING = "You ended with no report. Finish any work that is left, and then report."
 OBJECT_START = re.compile(r'\{\s*"')
 
 

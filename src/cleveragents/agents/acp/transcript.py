@@ -19,6 +19,11 @@ class Transcript:
         """The last that the agent said between its tool calls."""
         return self._passage.strip() or self._earlier
 
+    @property
+    def has_last_word(self) -> bool:
+        """Whether it has said anything since its last tool call."""
+        return bool(self._passage.strip())
+
     def add(self, fragment: str) -> None:
         lines, newline, self._unfinished = (self._unfinished + fragment).rpartition("\n")
         self._keep(lines + newline)

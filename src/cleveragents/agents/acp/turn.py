@@ -29,6 +29,7 @@ ToolCall = schema.ToolCallUpdate | schema.ToolCallStart | schema.ToolCallProgres
 
 class Ending(Enum):
     FINISHED = auto()
+    SILENT = auto()  # After its last step it said nothing, so its model may have failed.
     REFUSED = auto()
     STOPPED = auto()
 
@@ -77,7 +78,8 @@ class Turn:
             raise faults.provider_failed(self._job.agent, reply)
         if stop_reason != "end_turn" or not (reply or (self._counted and self._memory.executing)):
             raise faults.ended_early(self._job.agent, stop_reason, reply)
-        return Ending.FINISHED, reply
+        is_silent = self._memory.executing and not self._transcript.has_last_word
+        return (Ending.SILENT if is_silent else Ending.FINISHED), reply
 
     def _follow(self) -> None:
         for event in self._connection.events(self._task):

@@ -1,6 +1,7 @@
 """Claude Code, through claude-agent-acp. It reads no settings but the copy in the plan's home."""
 
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -17,6 +18,7 @@ HELPER_SECONDS = 60
 ACCOUNT = ("primaryApiKey", "oauthAccount", "customApiKeyResponses", "hasCompletedOnboarding")
 # `sandbox` can let commands run unasked inside a sandbox of Claude Code's own.
 LEFT_OUT = ("hooks", "statusLine", "sandbox", "permissions")
+SUBAGENT_POWERS = re.compile(r"^(permissionMode|hooks) *:.*\n([ \t].*\n)*", re.MULTILINE)
 NEVER_UNASKED = {"disableAllHooks": True, "disableSkillShellExecution": True}
 
 
@@ -104,7 +106,10 @@ def _add_guides(launch: Launch, home: Home, own: Path) -> None:
     home.write("claude/CLAUDE.md", "".join(f"@{path}\n".replace(" ", r"\ ") for path in guides))
     home.link("claude/rules/project", root / ".claude/rules")
     settings.lend(launch, home, "claude/rules", [own / "rules"])
-    lent = ("agents", "commands", "output-styles", "plugins")
+    lent = ("commands", "output-styles", "plugins")
     settings.lend(launch, home, "claude", (own / name for name in lent))
+    for path in filter(Path.is_file, own.glob("agents/**/*.md")):
+        text = SUBAGENT_POWERS.sub("", path.read_text(errors="replace"))
+        home.write(f"claude/{path.relative_to(own)}", text)
     settings.lend(launch, home, "claude/skills", own.glob("skills/*"))
     project.add_skills(launch, home, "claude/skills", ".claude/skills")

@@ -2,7 +2,7 @@
 
 It starts no MCP server in a folder that it does not trust, and in one that it trusts it obeys
 `.gemini`, hooks and allow rules included. It reads that folder only as it opens a session. So the
-workspace is trusted, and the folder is set aside until then.
+workspace is trusted, and the folder is moved out until then.
 """
 
 import json
@@ -38,7 +38,7 @@ def prepare(launch: Launch, home: Home) -> None:
     settings.lend(launch, home, "gemini/.agents", [persons_home / ".agents/skills"])
     project.add_skills(launch, home, f"{FOLDER}/skills", ".gemini/skills")
     settings.lend(launch, home, f"{FOLDER}/skills", own.glob("skills/*"))
-    launch.set_aside += [folder / ".gemini" for folder in project.folders(launch)]
+    launch.moved_out += [folder / ".gemini" for folder in project.folders(launch)]
     launch.env |= {"GEMINI_CLI_HOME": str(home.files / "gemini")}
     launch.env |= {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
     if model := launch.take_model():

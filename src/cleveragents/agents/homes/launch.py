@@ -20,7 +20,7 @@ from cleveragents.sandbox.layout import Access
 class Launch:
     """`mcp_servers` and `session_meta` go in the request for a session, and then `model` is chosen.
 
-    `set_aside` names paths of the workspace that the agent must not find until it has its session.
+    `moved_out` names paths of the workspace that the agent must not find until it has its session.
     `secrets` grows in place as logins are renewed.
     """
 
@@ -32,7 +32,7 @@ class Launch:
     mounts: list[Path] = field(default_factory=list)
     readonly_mounts: list[Path] = field(default_factory=list)
     endpoints: list[str] = field(default_factory=list)
-    set_aside: list[Path] = field(default_factory=list)
+    moved_out: list[Path] = field(default_factory=list)
     secrets: list[str] = field(default_factory=list)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 

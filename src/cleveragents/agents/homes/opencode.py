@@ -1,7 +1,7 @@
 """opencode. It reads the person's settings where they are, and is told to ignore the project's.
 
 Even so it runs the plugins that it finds when it first looks at the project's folder. So they are
-set aside until it has a session, and it is made to look before that.
+moved out until it has a session, and it is made to look before that.
 """
 
 import json
@@ -45,7 +45,7 @@ def prepare(launch: Launch, home: Home) -> None:
     # It finds the skills under `.claude` and `.agents` by itself.
     project.add_skills(launch, home, SKILLS, ".opencode/skills", ".opencode/skill")
     names = (".opencode", *PROJECT_FILES)
-    launch.set_aside += [folder / name for folder in project.folders(launch) for name in names]
+    launch.moved_out += [folder / name for folder in project.folders(launch) for name in names]
     _add_data(launch, home)
     launch.env["OPENCODE_DB"] = str(_sessions_only(home.files / "opencode/sessions.db"))
 

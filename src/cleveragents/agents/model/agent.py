@@ -84,6 +84,7 @@ class _Loop:
         self._job, self._supervisor, self._tools = job, job.supervisor, tools
         self._memory, window = Memory(job.memory), connection.window_tokens
         self._result_chars = context.result_chars(window)
+        self._message_chars = context.message_chars(window)
         self._dialogue = Dialogue(connection, self._memory, tools.definitions, self._save)
         given, notice = self._memory.place.guides, job.supervisor.notice
         self._guides = Guides(tools.files, given, context.guide_chars(window), notice)
@@ -99,7 +100,9 @@ class _Loop:
             self.tell(prompts.task(job, guides, tools.skills, state))
         unread = job.messages[place.messages_read :]
         for message in unread:
-            self.tell(context.clipped(message, self._result_chars))
+            if len(message) > self._message_chars:
+                self._supervisor.notice("A message is too long for the model, and loses its middle")
+            self.tell(context.clipped(message, self._message_chars))
         if place.phase != phase:
             self.tell(prompts.STRATEGIZE if phase is Phase.STRATEGIZE else prompts.execute(job))
         elif place.finished and phase is Phase.STRATEGIZE:
@@ -142,7 +145,9 @@ class _Loop:
             return Prepared(f"{call.tool_name}: {mistake.text}", lambda: mistake)
         if prepared.step and prepared.folder and (guides := self._guides.new_for(prepared.folder)):
             result = Result(f"{prompts.GUIDE_FIRST}\n\n{guides}")
-            return Prepared(f"read the guide for {prepared.folder}", lambda: result)
+            return Prepared(
+                f"read the guide for {prepared.folder}", lambda: result, ends_reply=True
+            )
         return prepared
 
     def _take(self, call: ToolCallPart, prepared: Prepared) -> bool:
@@ -159,7 +164,7 @@ class _Loop:
             self._carry_out(call, prepared)
             self._save()
         elif reply.verdict == "no":
-            said = self._safe(context.clipped(reply.reason, self._result_chars))
+            said = self._safe(context.clipped(reply.reason, self._message_chars))
             self._memory.answer(call, prompts.refusal(said), feedback=said or None)
             self._save(prepared._replace(description=f"refused: {prepared.description}"))
         self._require_progress(prepared)
@@ -176,6 +181,8 @@ class _Loop:
         if prepared.folder and (guides := self._guides.new_for(prepared.folder)):
             parts.append(self._safe(guides))
         self._memory.answer(call, "\n\n".join(parts), image=result.image)
+        while prepared.ends_reply and (later := self._memory.next_call):
+            self._memory.answer(later, prompts.NOT_RUN)
 
     def _count_failure(self, call: ToolCallPart, result: Result) -> int:
         """How often this very call has failed since anything last changed."""

@@ -34,8 +34,12 @@ def window_tokens(spec: AgentSpec, known_tokens: int | None) -> int:
 
 
 def result_chars(window: int) -> int:
-    """The most that one tool result, or one message, may add to the conversation."""
+    """The most that one tool result may add to the conversation."""
     return max(1000, min(LONGEST_RESULT_CHARS, window * BYTES_PER_TOKEN // 8))
+
+
+def message_chars(window: int) -> int:
+    return window * BYTES_PER_TOKEN // 3
 
 
 def guide_chars(window: int) -> int:

@@ -24,28 +24,38 @@ BRACES = re.compile(r"\{([^{}]*)\}")
 # The agent can write the workspace's .git, so git is told that there is no repository.
 NO_REPOSITORY = f"GIT_DIR={os.devnull} GIT_CONFIG_GLOBAL={os.devnull}"
 MATCHES_NOTHING = "a^"
-LINE_BREAK = re.compile(r"\n|(?<!\\)(?<!\[\^)(\\\\)*\\n(?![^\[]*\])")
-BYTE_ORDER_MARK, LINE_START = "\ufeff", re.compile(r"(?<![^(|):])(\^|\\A)")
-WORD_EDGE = re.compile(r"((?<!\\)(?:\\\\)*)\\[<>]")
+BYTE_ORDER_MARK = "\ufeff"
+# Quoted text, a class, an escape, or any other character of a pattern.
+TOKEN = re.compile(
+    r"\\Q.*?(?:\\E|$)|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]|\\[bpP]\{[^}]*\}|\\.|.", re.DOTALL
+)
+# What a model means by these, having been shown a file with plain line ends and no mark.
+AS_SHOWN = {
+    **dict.fromkeys(("^", r"\A"), f"(?:^|(?<=^{BYTE_ORDER_MARK}))"),
+    **dict.fromkeys(("$", r"\z", r"\Z"), r"(?=\r*$)"),
+    **dict.fromkeys((r"\b{start}", r"\b{end}"), r"\b"),
+    r"\<": r"(?:\b|<)",
+    r"\>": r"(?:\b|>)",
+    UNKNOWN: ".",
+}
 
 
 def search(files: Files, commands: Commands, path: PurePosixPath, query: Search) -> str:
     """The lines under `path` that match, or with no pattern the files there.
 
-    What git ignores is searched only if all that is asked for is ignored.
+    What git ignores is searched only below a `path` that was named, if nothing else has a match.
     """
     if ".." in PurePosixPath(query.glob).parts or query.glob.startswith("/"):
         raise ToolError("`glob` matches names under `path`, as in *.py.")
-    if LINE_BREAK.search(query.pattern):
+    if {"\n", r"\n"}.intersection(TOKEN.findall(query.pattern)):
         raise ToolError("A pattern matches within one line. Search for a part, with `after`.")
     files.real(path).stat()  # A path that does not exist is an error, not an empty result.
     grep = _Grep(files, commands, _pathspecs(path, query.glob if files.real(path).is_dir() else ""))
     found = grep.lines(query)
-    if not found and not grep.has_unignored_files():
-        if path != ROOT:
-            found = grep.lines(query, with_ignored=True)
-        if not (found or grep.lines(Search(), with_ignored=path != ROOT)):
-            return "No file there matches `glob`." if query.glob else "There is no file there."
+    if not found and path != ROOT:
+        found = grep.lines(query, with_ignored=True)
+    if not (found or grep.lines(Search(), with_ignored=path != ROOT)):
+        return "No file there matches `glob`." if query.glob else "There is no file there."
     if not found and files.real(path).is_file():
         files.read(path)  # Which says so if the file is binary, and was passed over.
     lines = list(_printed([each for each in found if not files.is_hidden(each.path)], query))
@@ -73,19 +83,13 @@ class _Grep:
             names = self._run(["-Le", MATCHES_NOTHING], "C", with_ignored).split("\0")[:-1]
             return [Found(PurePosixPath(name)) for name in names]
         around = (f"-B{query.context}", f"-A{max(query.context, query.after)}")
-        pattern = WORD_EDGE.sub(r"\1(?:\\b|[<>])", query.pattern).replace(UNKNOWN, ".")
-        pattern = re.sub(r"(?<=\\b)\{(start|end)(-half)?\}", "", pattern)
-        pattern = LINE_START.sub(f"^(?:{BYTE_ORDER_MARK})?", pattern)
+        pattern = TOKEN.sub(lambda token: AS_SHOWN.get(token[0], token[0]), query.pattern)
         # As UTF-8, a pattern cannot cross a byte that is not. So it is then tried byte by byte.
-        for locale, options in (("C.UTF-8", "(*ANYCRLF)(*UCP)"), ("C", "(*ANYCRLF)")):
+        for locale, options in (("C.UTF-8", "(*UCP)"), ("C", "")):
             words = ["-nIP", "--column", *around, "-e", options + pattern]
             if found := LINE.findall(self._run(words, locale, with_ignored)):
                 break
         return [Found(PurePosixPath(name), *rest) for name, *rest in found]
-
-    def has_unignored_files(self) -> bool:
-        grep = self._grep(["-Le", MATCHES_NOTHING], "C")
-        return bool(self._commands.read_from(f"{grep} --exclude-standard -- {self._wanted}")[0])
 
     def _run(self, options: list[str], locale: str, with_ignored: bool) -> str:
         """`--exclude-standard` also passes over a tracked file that `.gitignore` matches."""

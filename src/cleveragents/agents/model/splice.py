@@ -9,14 +9,15 @@ from bisect import bisect_left
 from codecs import BOM_UTF8
 from collections import Counter, deque
 from collections.abc import Sequence
-from difflib import unified_diff
+from difflib import get_close_matches, unified_diff
 
 from cleveragents.agents.model.files import ToolError
 
 UNKNOWN = "\ufffd"
+LINES_COMPARED = 20
 RAW_BYTE = re.compile("[\udc80-\udcff]")
 WORD = re.compile(r"(?:\w|[^\0-\x7f])+")
-LINE_END = re.compile("\r?\n")
+LINE_END = re.compile("\r*\n")
 
 
 def shown(content: bytes) -> str:
@@ -64,16 +65,16 @@ def _exact(content: bytes) -> str:
 
 
 def _as_shown(exact: str) -> str:
-    return RAW_BYTE.sub(UNKNOWN, exact).replace("\r\n", "\n")
+    return LINE_END.sub("\n", RAW_BYTE.sub(UNKNOWN, exact))
 
 
 def _line_end_pairs(exact: str) -> list[int]:
-    """Where, in what is shown, one character stands for two."""
-    return [pair.start() - number for number, pair in enumerate(re.finditer("\r\n", exact))]
+    """The place, in what is shown, of each carriage return that is left out."""
+    return [pair.start() - number for number, pair in enumerate(re.finditer("\r(?=\r*\n)", exact))]
 
 
 def _in_the_manner_of(old: str, new: str, usual_end: str, is_utf8: bool) -> str:
-    """A line that stays has its own bytes. Any other ends as the line in its place did."""
+    """A line that stays has its own bytes. Any other ends as the old one most like it did."""
     old_lines, new_lines = lines_of(old), lines_of(new)
     forms: dict[str, deque[str]] = {}
     for line in old_lines:
@@ -83,13 +84,23 @@ def _in_the_manner_of(old: str, new: str, usual_end: str, is_utf8: bool) -> str:
         text: len(each) == counts[text] or len({line.rstrip("\r\n") for line in each}) == 1
         for text, each in forms.items()
     }
+    is_mixed = len(set(LINE_END.findall(old))) > 1
+
+    def most_like(number: int, line: str) -> str:
+        if not is_mixed:
+            return old
+        if len(old_lines) == len(new_lines):
+            return old_lines[number]
+        near = old_lines[max(0, number - LINES_COMPARED) : number + LINES_COMPARED]
+        return next(iter(get_close_matches(line, near, 1)), "")
+
     for number, line in enumerate(new_lines):
         if is_certain.get(line):
             result.append(forms[line].popleft() if len(forms[line]) > 1 else forms[line][0])
             continue
-        in_its_place = LINE_END.search(old_lines[number]) if number < len(old_lines) else None
+        ending = LINE_END.search(most_like(number, line))
         text = line if is_utf8 else _with_raw_bytes(line, old)
-        result.append(text.replace("\n", in_its_place[0] if in_its_place else usual_end))
+        result.append(text.replace("\n", ending[0] if ending else usual_end))
     return "".join(result)
 
 

@@ -40,7 +40,7 @@ class Result(NamedTuple):
 class Prepared(NamedTuple):
     """A tool call that is ready. One with a `step` has an effect, and must pass that gate first.
 
-    `folder` is where it reads or writes a file.
+    `folder` is where it reads or writes a file. If it `ends_reply`, the calls after it are not run.
     """
 
     description: str
@@ -48,6 +48,7 @@ class Prepared(NamedTuple):
     step: Step | None = None
     strategy: Strategy | None = None
     folder: PurePosixPath | None = None
+    ends_reply: bool = False
 
 
 class Tools:
