@@ -47,7 +47,7 @@ def aider(url: str, repo: Path) -> Agent:
     quiet = ["--no-analytics", "--no-check-update", "--no-show-release-notes", "--no-pretty"]
     careful = ["--no-auto-commits", "--no-dirty-commits", "--no-gitignore", "--no-auto-lint"]
     work = ["--yes-always", "--test-cmd", CHECK, "--auto-test", "--message", TASK, "calc.py"]
-    return _agent(setup, ["aider", *quiet, *careful, *work], setup.edit(repo)[:1])
+    return _agent(setup, ["aider", *quiet, *careful, *work], setup.edit[:1])
 
 
 def mini(url: str, repo: Path) -> Agent:
@@ -64,7 +64,7 @@ def mini(url: str, repo: Path) -> Agent:
 
 def opencode(url: str, repo: Path) -> Agent:
     setup, file = setups.opencode(url), repo / "calc.py"
-    script = [call("read", filePath=str(file)), *setup.edit(file), setup.run(CHECK), say(REPORT)]
+    script = [call("read", filePath=str(file)), *setup.edit, setup.run(CHECK), say(REPORT)]
     # Without these it would try to install its plugin package at each start.
     lock = '{"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}'
     installed = {"node_modules/.keep": "", "package-lock.json": lock}
@@ -76,7 +76,7 @@ def opencode(url: str, repo: Path) -> Agent:
 def codex(url: str, repo: Path) -> Agent:
     setup = setups.codex(url)
     read, test = (call("exec_command", cmd=line, login=False) for line in ("cat calc.py", CHECK))
-    script = [read, *setup.edit(repo / "calc.py"), test, say(REPORT)]
+    script = [read, *setup.edit, test, say(REPORT)]
     return _agent(setup, ["codex", "exec", "--sandbox", "workspace-write", TASK], script)
 
 
