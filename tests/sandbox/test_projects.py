@@ -56,7 +56,7 @@ def test_a_path_behind_a_link_is_named_and_a_file_with_a_token_is_not_offered(ap
     above = f"cat {repo.env['HOME']}/.cargo/config.toml"
     linked, settings = run(app, "true", checks=["cat ds/a", above]).checks
     assert linked.advice.endswith('mounts: ["~/data/a"]')
-    assert settings.passed if backend.has_overlays else "holds a credential" in settings.advice
+    assert settings.passed if backend.has_overlays else "hold a credential" in settings.advice
 
 
 @pytest.mark.parametrize("obstacle", ["no sandbox", "no trust"])

@@ -42,15 +42,15 @@ HOST = re.compile(r"""(?:host[=: ]+|EAI_AGAIN |ENOTFOUND |Exception: )['"]?([\w-
 # No message of ours suggests showing these.
 KEPT_HIDDEN = re.compile(
     r"/\.(ssh|aws|gnupg|kube|docker|netrc|env\b|git-credentials|pypirc|npmrc|config/(gh|gcloud))"
-    r"|docker\.sock|podman\.sock|credential|secret|token|^/(etc|proc|dev|run/user)/"
+    r"|gradle\.properties|docker\.sock|podman\.sock|credential|secret|token|^/(etc|proc|dev|run/user)/"
 )
 NO_NETWORK = (
     "It wanted the network, which the sandbox closes. List the hosts under `network` in your "
     "config, as `cleveragents init` does for your registries."
 )
 HOLDS_A_TOKEN = (
-    "It wanted {}, which the sandbox hides because it holds a credential. Move that out of the "
-    "file, or set CLEVERAGENTS_HOME to a folder outside your home."
+    "It wanted {}, which the sandbox hides because it may hold a credential. Move that out of "
+    "the file, or set CLEVERAGENTS_HOME to a folder outside your home."
 )
 IN_CONFIG = "To allow that, add this to your config and start a new plan:"
 
