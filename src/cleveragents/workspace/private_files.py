@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -50,12 +50,11 @@ def private_text_in(
     smallest_first = sorted(private, key=lambda path: len(private[path]))
     every = ((value, path) for path in smallest_first for value in _values(private[path]))
     sources = dict(islice(every, MOST_VALUES))
-    gains = {file.path: {value for value in sources if _gains(file, value)} for file in change}
-    committed = _committed(checkout, set[bytes]().union(*gains.values()))
+    gained = _secrets_gained(checkout, change, sources)
     notable = [path for path in smallest_first[:MOST_VALUES] if is_notable(private[path])]
     found = PrivateText(set(), set())
     for file in (file for file in change if file.after):
-        secrets = gains[file.path] - committed
+        secrets = gained[file.path]
         originals = {sources[value] for value in secrets} | (moved & private.keys())
         whole = {path for path in notable if _gains(file, private[path].strip())}
         if any(_is_copy(file, private[path]) for path in originals | whole):
@@ -70,9 +69,16 @@ def private_text_in(
 def gaining_a_variables_secret(checkout: Checkout, change: Change) -> set[bytes]:
     """The paths that gain a secret of this process's environment, which commands may be given."""
     values = list(map(os.fsencode, secrets_in(os.environ)))
+    return {path for path, gained in _secrets_gained(checkout, change, values).items() if gained}
+
+
+def _secrets_gained(
+    checkout: Checkout, change: Change, values: Collection[bytes]
+) -> dict[bytes, set[bytes]]:
+    """For each path, those of the values that it gains and that the last commit lacks."""
     gains = {file.path: {value for value in values if _gains(file, value)} for file in change}
     committed = _committed(checkout, set[bytes]().union(*gains.values()))
-    return {path for path in gains if gains[path] - committed}
+    return {path: gained - committed for path, gained in gains.items()}
 
 
 def secret_values(checkout: Checkout, contents: Iterable[bytes]) -> tuple[str, ...]:
@@ -105,9 +111,8 @@ def as_read_in(checkout: Checkout, paths: Iterable[bytes]) -> dict[bytes, bytes]
 
 
 def _secret_settings(content: bytes) -> Iterator[bytes]:
-    yield from map(
-        str.encode, secrets_in({"": content.decode(errors="replace")})
-    )  # URLs' passwords.
+    passwords_in_urls = secrets_in({"": content.decode(errors="replace")})
+    yield from map(str.encode, passwords_in_urls)
     for setting in SECRET_SETTING.findall(content):
         yield setting
         value = re.split(rb"[=:]", setting, maxsplit=1)[1].strip(b" \t\"',")

@@ -182,14 +182,13 @@ class Workspace:
     def left_out(self, paths: Iterable[str]) -> list[str]:
         """Of the person's files that git ignores, those among `paths` that are not provided."""
         snapshot, root = self.snapshot, self.checkout.path + b"/"
-        provided = {*snapshot.packages, *snapshot.unwatched, *snapshot.objects, *snapshot.entries}
+        provided = {*snapshot.packages, *snapshot.unwatched, *snapshot.objects}
         found = set()
         for path in (each for each in map(os.fsencode, paths) if os.path.exists(root + each)):
             way = (*parents(path), path)
             is_built = any(BUILD_NAME.fullmatch(os.path.basename(each)) for each in way)
-            if provided.isdisjoint(way) and not (
-                is_built or os.path.lexists(self._path + b"/" + path)
-            ):
+            is_provided = any(each in provided or each in snapshot.entries for each in way)
+            if not is_provided and not (is_built or os.path.lexists(self._path + b"/" + path)):
                 found.add(next((each for each in way if os.path.islink(root + each)), path))
         return sorted(map(path_text, self.ignored(found))) if found else []
 
